@@ -1,0 +1,49 @@
+# Pass flags with ARGS, as in: make train ARGS="--hours 2"
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: install demo data train eval chat bench test lint lock
+
+install: $(READY)
+
+demo: install
+	$(BIN)/pagefault demo $(ARGS)
+data: install
+	$(BIN)/pagefault prepare $(ARGS)
+train: install
+	$(BIN)/pagefault tune $(ARGS)
+eval: install
+	$(BIN)/pagefault eval $(ARGS)
+chat: install
+	$(BIN)/pagefault chat $(ARGS)
+bench: install
+	$(BIN)/pagefault bench $(or $(ARGS),recall)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+# The checkout is the package, so tools that go by folder names see it through a link.
+lint: install
+	@mkdir -p build/src && ln -sfn ../.. build/src/pagefault
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python tests/import_rules.py
+
+lock: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml --output-file requirements.lock
+
+$(READY): pyproject.toml requirements.lock | $(UV)
+	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.15' .venv
+	$(UV) pip install --quiet --python $(BIN)/python --requirements requirements.lock --editable .
+	@touch $@
+
+# Some systems ship Python without pip. The last resort is uv's own installer.
+.tools/bin/uv:
+	python3 -m pip install --quiet --disable-pip-version-check --target .tools uv \
+		|| (python3 -m venv .tools && .tools/bin/python -m pip install --quiet uv) \
+		|| python3 -c "import urllib.request as u; print(u.urlopen('https://astral.sh/uv/install.sh').read().decode())" \
+			| UV_UNMANAGED_INSTALL=.tools/bin sh
+	@test -x $@ || { echo "Could not install uv. Install it yourself, then run make again."; exit 1; }

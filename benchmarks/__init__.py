@@ -1,0 +1,1 @@
+"""What `pagefault bench` runs."""

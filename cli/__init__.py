@@ -1,0 +1,1 @@
+"""Thin commands, terminal output, and the chaining of steps."""

@@ -1,0 +1,1 @@
+"""Conversations in, page-fault examples out."""

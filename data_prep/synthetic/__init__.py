@@ -1,0 +1,1 @@
+"""Seeded first-person chats."""

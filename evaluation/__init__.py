@@ -1,0 +1,1 @@
+"""Held-out runs, metrics and reports."""

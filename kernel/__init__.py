@@ -1,0 +1,9 @@
+"""What is remembered and what is loaded. Nothing here imports MLX."""
+
+from .errors import PagefaultError
+from .kernel import Kernel
+from .loop import Answer, Fault, Limits, Model, Reply
+from .memory import Memory
+from .window import Window
+
+__all__ = ["Answer", "Fault", "Kernel", "Limits", "Memory", "Model", "PagefaultError", "Reply", "Window"]

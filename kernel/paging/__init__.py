@@ -1,0 +1,1 @@
+"""Choosing which memories a question loads."""

@@ -1,0 +1,5 @@
+"""SQLite holds every memory and its history."""
+
+from .store import Store
+
+__all__ = ["Store"]
