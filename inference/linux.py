@@ -1,14 +1,17 @@
-"""Shortcuts that make MLX usable on a Linux CPU. On a Mac, nothing here has any effect."""
+"""Shortcuts that make MLX usable on a Linux CPU. On a Mac, everything here is stock MLX.
+
+Three things are slow there: the wheel's BLAS, any matmul that is not float32, and `exp`.
+"""
 
 import ctypes
 import hashlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 ACTIVE = sys.platform == "linux"
 
@@ -28,26 +31,179 @@ void cblas_sgemm(PARAMETERS) {
 """
 
 
-def _load_openblas() -> None:
-    """Put OpenBLAS ahead of the reference BLAS in MLX's wheel, which is about 50 times slower."""
+def _load_openblas() -> bool:
+    """Put OpenBLAS ahead of the reference BLAS in MLX's wheel. Return whether that worked."""
     import scipy_openblas32
 
-    openblas = Path(scipy_openblas32.get_lib_dir()) / "libscipy_openblas.so"
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "pagefault"
     shim = cache / f"blas-{hashlib.sha256(_SHIM.encode()).hexdigest()[:12]}.so"
-    if not shim.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            built = Path(scratch) / shim.name
-            command = [shutil.which("cc") or "gcc", "-shared", "-fPIC", "-O2", "-xc", "-", "-o", str(built)]
-            subprocess.run(command, input=_SHIM.encode(), check=True, capture_output=True)
-            built.replace(shim)
-    for library in (openblas, shim):
-        ctypes.CDLL(str(library), mode=ctypes.RTLD_GLOBAL)
-
-
-if ACTIVE:
     try:
-        _load_openblas()
+        if not shim.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=cache) as scratch:
+                built = Path(scratch) / shim.name
+                command = ["cc", "-shared", "-fPIC", "-O2", "-xc", "-", "-o", str(built)]
+                subprocess.run(command, input=_SHIM.encode(), check=True, capture_output=True)
+                built.replace(shim)
+        for library in (Path(scipy_openblas32.get_lib_dir()) / "libscipy_openblas.so", shim):
+            ctypes.CDLL(str(library), mode=ctypes.RTLD_GLOBAL)
     except (OSError, subprocess.CalledProcessError) as error:
-        warnings.warn(f"MLX will be slow: its BLAS shim needs a C compiler ({error}).", stacklevel=1)
+        warnings.warn(f"This run will be slow: MLX needs a C compiler on Linux ({error}).", stacklevel=1)
+        return False
+    return True
+
+
+# The loader binds MLX to a BLAS as it is imported, so these lines must stay in this order.
+_has_compiler = not ACTIVE or _load_openblas()
+import mlx.core as mx  # noqa: E402
+import mlx.nn as nn  # noqa: E402
+
+from .layers import heads, is_plain_decoder, merge_heads  # noqa: E402
+
+if not _has_compiler:
+    mx.disable_compile()
+
+_QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
+_DENSE_LIMIT = 2e9  # Past this many weights, a float32 copy of the model is not kept.
+
+
+def attention(q: mx.array, k: mx.array, v: mx.array, *, scale: float, mask: Any = None) -> mx.array:
+    """`mx.fast.scaled_dot_product_attention`, for a mask that is None, "causal" or an array."""
+    if not ACTIVE:
+        return mx.fast.scaled_dot_product_attention(q, k, v, scale=scale, mask=mask)
+    if not isinstance(mask, str):
+        return _attend(q * scale, k, v, mask)
+    blocks, end = [], k.shape[2] - q.shape[2]
+    cuts = list(range(_QUERY_BLOCK, q.shape[2], _QUERY_BLOCK))
+    for block in mx.split(q * scale, cuts, axis=2) if cuts else [q * scale]:
+        start, end = end, end + block.shape[2]
+        visible = mx.arange(start, end)[:, None] >= mx.arange(end)
+        blocks.append(_attend(block, k[:, :, :end], v[:, :, :end], visible))
+    return mx.concatenate(blocks, axis=2)
+
+
+def _attend(q: mx.array, k: mx.array, v: mx.array, mask: mx.array | None) -> mx.array:
+    grouped = (*k.shape[:2], -1)  # Query heads that share a key head go through one matmul.
+    scores = (q.reshape(*grouped, q.shape[3]) @ k.swapaxes(2, 3)).reshape(*q.shape[:3], -1)
+    if mask is not None:
+        scores += mx.where(mask, 0.0, -1e9) if mask.dtype == mx.bool_ else mask
+    weights, _ = _exp_below_max(scores.reshape(*grouped, k.shape[2]))
+    total = weights @ mx.ones((k.shape[2], 1))  # BLAS sums faster than MLX does.
+    return (weights @ v / total).reshape(*q.shape[:3], -1)
+
+
+def logsumexp(x: mx.array) -> mx.array:
+    """Over the last axis."""
+    if not ACTIVE:
+        return mx.logsumexp(x, axis=-1)
+    weights, top = _exp_below_max(x)
+    return mx.log(weights.sum(axis=-1)) + top.squeeze(-1)
+
+
+def gelu(x: mx.array) -> mx.array:
+    """For inference. It uses erfc(z) = exp(-z²) times a series in t, good to 2e-7."""
+    return mx.maximum(x, 0) - _gelu_tail(mx.abs(x)) * _exp_minus(x * x * 0.5) if ACTIVE else nn.gelu(x)
+
+
+@mx.compile
+def _gelu_tail(size: mx.array) -> mx.array:
+    t = 1 / (1 + 0.2316419 * size)
+    return size * t * (0.1274148 + t * (-0.1422484 + t * (0.7107069 + t * (-0.7265760 + t * 0.5307027))))
+
+
+def _exp_below_max(x: mx.array) -> tuple[mx.array, mx.array]:
+    top = mx.stop_gradient(x.max(axis=-1, keepdims=True))
+    return _exp_shifted(x, top), top
+
+
+@mx.custom_function
+def _exp_shifted(x: mx.array, top: mx.array) -> mx.array:
+    return _exp_minus(top - x)
+
+
+@_exp_shifted.vjp
+def _(inputs: tuple[mx.array, mx.array], cotangent: mx.array, output: mx.array) -> tuple[mx.array, mx.array]:
+    return cotangent * output, mx.zeros_like(inputs[1])
+
+
+def _exp_minus(t: mx.array) -> mx.array:
+    """exp(-t) for t >= 0, to about 3e-5, as (1 + y + y²/2) ** -256 with y = t / 256."""
+    return _power_minus_256(_series(t))
+
+
+# Two kernels, because MLX fuses only a few operations into one. Both vectorise, and `exp` does not.
+_series = mx.compile(lambda t: t * (t * 2**-17 + 2**-8) + 1, shapeless=True)
+_power_minus_256 = mx.compile(
+    lambda x: x.square().square().square().square().square().square().square().square().reciprocal(),
+    shapeless=True,
+)
+
+
+def _sigmoid(x: mx.array) -> mx.array:
+    small = _exp_minus(mx.abs(x))
+    return mx.maximum(small, (x > 0).astype(x.dtype)) / (1 + small)
+
+
+@mx.custom_function
+def _silu(x: mx.array) -> mx.array:
+    return x * _sigmoid(x)
+
+
+@_silu.vjp
+def _(x: mx.array, cotangent: mx.array, output: mx.array) -> mx.array:
+    return cotangent * (output + _sigmoid(x) * (1 - output))
+
+
+class _MLP(nn.Module):
+    def __call__(self, x: mx.array) -> Any:
+        return self.down_proj(_silu(self.gate_proj(x)) * self.up_proj(x))
+
+
+class _Attention(nn.Module):
+    def __call__(self, x: mx.array, mask: Any = None, cache: Any = None) -> Any:
+        offset = cache.offset if cache is not None else 0
+        q, k, v = (heads(self, name, x) for name in "qkv")
+        q, k = self.rope(q, offset=offset), self.rope(k, offset=offset)
+        if cache is not None:
+            k, v = cache.update_and_fetch(k, v)
+        return self.o_proj(merge_heads(attention(q, k, v, scale=self.scale, mask=mask)))
+
+
+class _QuantizedLinear(nn.QuantizedLinear):
+    """The same quantized weights, multiplied in float32."""
+
+    def __call__(self, x: mx.array) -> Any:
+        @mx.custom_function
+        def multiply(x: mx.array) -> mx.array:
+            return x @ _dense(self, after=x).T
+
+        multiply.vjp(lambda x, cotangent, output: cotangent @ _dense(self, after=cotangent))
+        y = x @ self._dense.T if "_dense" in self else multiply(x)
+        return y + self.bias if "bias" in self else y
+
+
+def _dense(layer: Any, after: mx.array | None = None) -> mx.array:
+    """`after` holds the work back until it is needed, or every layer would be unpacked at once."""
+    weight = layer.weight if after is None else mx.depends(layer.weight, mx.stop_gradient(after))
+    return mx.dequantize(weight, layer.scales, layer.get("biases"), layer.group_size, layer.bits, layer.mode)
+
+
+def accelerate(model: Any) -> None:
+    """Switch this one model to the shortcuts. Its parameters keep their names and values."""
+    if not ACTIVE:
+        return
+    model.set_dtype(mx.float32)
+    linears = [module for module in model.modules() if type(module) is nn.QuantizedLinear]
+    keep_dense = sum(linear.weight.size * 32 / linear.bits for linear in linears) < _DENSE_LIMIT
+    for linear in linears:
+        linear.__class__ = _QuantizedLinear
+        if keep_dense:
+            linear._dense = _dense(linear)
+            mx.eval(linear._dense)
+    if not is_plain_decoder(model):
+        return
+    for block in model.layers:
+        block.self_attn.__class__, block.mlp.__class__ = _Attention, _MLP
+    if "lm_head" not in model and isinstance(embedding := model.model.embed_tokens, nn.QuantizedEmbedding):
+        model.model.embed_tokens = nn.Embedding(1, 1)
+        model.model.embed_tokens.weight = _dense(embedding)

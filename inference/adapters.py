@@ -1,0 +1,138 @@
+"""An adapter's folder: LoRA weights as mlx-lm expects them, and our manifest."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import mlx.core as mx
+from mlx.utils import tree_flatten
+from mlx_lm.tuner.lora import LoRALinear
+from mlx_lm.tuner.utils import linear_to_lora_layers
+
+from ..kernel import Limits, PagefaultError
+from ..kernel.files import read_json, replacing, write_json
+from ..kernel.prompt import PROMPT_VERSION
+from .loading import Network, canonical_name
+from .validation import validate
+
+FORMAT_VERSION = 1
+WEIGHTS, CONFIG, MANIFEST = "adapters.safetensors", "adapter_config.json", "pagefault.json"
+
+
+@dataclass(frozen=True)
+class Lora:
+    """The adapter's shape: y = Wx + scale * BAx on every linear map of the top `layers` blocks."""
+
+    layers: int
+    rank: int
+    scale: float
+
+
+@dataclass(frozen=True)
+class Manifest:
+    base_model: str
+    bits: int
+    lora: Lora
+    limits: Limits
+    data_hash: str
+    train_conversations: list[str]
+    valid_conversations: list[str]
+    steps: int
+    fault_threshold: float = 0.5
+    validation: dict[str, Any] = field(default_factory=dict)  # What calibration measured.
+    prompt_version: int = PROMPT_VERSION
+    format_version: int = FORMAT_VERSION
+
+    def check_base(self, model: str) -> None:
+        if canonical_name(model) != self.base_model:
+            raise PagefaultError(f"The adapter was trained on {self.base_model}, not on {model}.")
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not is_finished(folder):
+        raise PagefaultError(f"{folder} is not a finished adapter: it has no {MANIFEST}.")
+    fields = read_json(folder / MANIFEST)
+    if isinstance(fields, dict) and fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise PagefaultError(f"{folder} has adapter format {fields['format_version']}. Upgrade pagefault.")
+    manifest = validate(Manifest, fields, folder / MANIFEST)
+    if manifest.prompt_version != PROMPT_VERSION:
+        raise PagefaultError(
+            f"{folder} was trained on prompt version {manifest.prompt_version}, "
+            f"and this pagefault uses {PROMPT_VERSION}."
+        )
+    return manifest
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_json(folder / MANIFEST, asdict(manifest))
+
+
+def add_lora(network: Network, lora: Lora) -> None:
+    linear_to_lora_layers(network, lora.layers, _lora_parameters(lora))
+
+
+def _lora_parameters(lora: Lora) -> dict[str, float]:
+    return {"rank": lora.rank, "scale": lora.scale, "dropout": 0.0}
+
+
+def lora_weights(network: Network) -> dict[str, mx.array]:
+    return dict(tree_flatten(network.trainable_parameters()))
+
+
+def save_adapter(folder: Path, weights: dict[str, mx.array], manifest: Manifest) -> None:
+    """The manifest comes last, because it is what marks the adapter as finished."""
+    save_tensors(folder / WEIGHTS, weights)
+    config = {"fine_tune_type": "lora", "num_layers": manifest.lora.layers}
+    write_json(folder / CONFIG, config | {"lora_parameters": _lora_parameters(manifest.lora)})
+    write_manifest(folder, manifest)
+
+
+def load_adapter(network: Network, folder: Path, manifest: Manifest) -> None:
+    if manifest.lora.layers > len(network.layers):
+        raise PagefaultError(f"{folder} adapts more layers than its base model has.")
+    add_lora(network, manifest.lora)
+    set_lora_weights(network, load_tensors(folder / WEIGHTS)[0], folder / WEIGHTS)
+
+
+def set_lora_weights(network: Network, weights: dict[str, mx.array], source: Path) -> None:
+    """Strictly, because mlx-lm would load an adapter with missing tensors without a word."""
+    expected = lora_weights(network)
+    if missing := sorted(expected.keys() - weights.keys()):
+        raise PagefaultError(f"{source} lacks {len(missing)} of its tensors, such as {missing[0]}.")
+    for name, weight in weights.items():
+        if name not in expected or weight.shape != expected[name].shape:
+            raise PagefaultError(f"{source} does not fit this base model: see {name}.")
+    network.load_weights([(name, w.astype(mx.float32)) for name, w in weights.items()], strict=False)
+
+
+@contextmanager
+def adapter_off(network: Network) -> Iterator[None]:
+    """Graphs built inside this block compute the base model."""
+    scales = [(module, module.scale) for module in network.modules() if isinstance(module, LoRALinear)]
+    for module, _ in scales:
+        module.scale = 0.0
+    try:
+        yield
+    finally:
+        for module, scale in scales:
+            module.scale = scale
+
+
+def save_tensors(path: Path, tensors: dict[str, mx.array], metadata: dict[str, str] | None = None) -> None:
+    with replacing(path) as file:
+        mx.save_safetensors(file, tensors, metadata)
+
+
+def load_tensors(path: Path) -> tuple[dict[str, mx.array], dict[str, str]]:
+    try:
+        loaded: Any = mx.load(str(path), format="safetensors", return_metadata=True)
+        mx.eval(loaded[0])
+    except (RuntimeError, ValueError) as error:
+        raise PagefaultError(f"{path} is missing, cut short or not a safetensors file.") from error
+    return loaded[0], loaded[1]

@@ -1,0 +1,72 @@
+"""A local model as the kernel's loop sees it: messages in, a streamed reply out."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import mlx.core as mx
+
+from ..kernel import Limits, Reply
+from ..kernel.prompt import Message
+from .adapters import load_adapter, read_manifest
+from .chat_format import ChatFormat
+from .decoder import Decoder
+from .hardware import default_model
+from .loading import load_network
+
+_TOPIC_TOKENS = 16
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    """Greedy generation. With a `threshold`, the marker's probability decides whether to fault."""
+
+    name: str
+    format: ChatFormat
+    decoder: Decoder
+    limits: Limits
+    threshold: float | None = None
+    max_tokens: int = 1024
+
+    @classmethod
+    def open(cls, model: str | None = None, adapter: Path | str | None = None, *, bits: int = 8) -> Self:
+        """An adapter brings its own base model, quantization, window size and threshold."""
+        if adapter is None:
+            choice = default_model()
+            name = model or choice.name
+            return cls(name, ChatFormat(name), Decoder(load_network(name, bits)), choice.limits)
+        manifest = read_manifest(Path(adapter))
+        name = model or manifest.base_model
+        manifest.check_base(name)
+        network = load_network(name, manifest.bits)
+        load_adapter(network, Path(adapter), manifest)
+        return cls(name, ChatFormat(name), Decoder(network), manifest.limits, manifest.fault_threshold)
+
+    def with_caution(self, caution: float) -> Self:
+        """Move the threshold by `caution` in log-odds: above 0 it faults sooner, below 0 later."""
+        threshold = 0.5 if self.threshold is None else self.threshold
+        odds = threshold * math.exp(-caution)
+        return replace(self, threshold=odds / (odds + 1 - threshold)) if caution else self
+
+    def reply(self, messages: Sequence[Message]) -> Reply:
+        prompt, marker = self.format.encode_prompt(messages), self.format.marker
+        logits = self.decoder.logits(prompt)
+        probability = float(mx.softmax(logits)[marker[0]])
+        if self.threshold is None:
+            return Reply(self._stream(prompt, [int(logits.argmax())], self.max_tokens), probability)
+        if probability >= self.threshold:
+            return Reply(self._stream(prompt, marker, len(marker) + _TOPIC_TOKENS), probability)
+        first = mx.where(mx.arange(logits.size) == marker[0], -mx.inf, logits).argmax()
+        return Reply(self._stream(prompt, [int(first)], self.max_tokens), probability)
+
+    def _stream(self, prompt: list[int], start: list[int], limit: int) -> Iterator[str]:
+        tokens, shown = list(start), 0
+        while tokens[-1] not in self.format.stop_tokens:
+            text = self.format.decode(tokens).rstrip("\ufffd")  # A character can span several tokens.
+            yield text[shown:]
+            shown = max(shown, len(text))
+            if len(tokens) >= limit:
+                return
+            tokens.append(int(self.decoder.logits(prompt + tokens).argmax()))

@@ -1,0 +1,51 @@
+"""Loading a base model, quantized, with MLX set up for this machine."""
+
+from pathlib import Path
+from typing import Any
+
+import mlx.core as mx
+import mlx.nn as nn
+from mlx_lm.utils import load_model
+
+from ..kernel import PagefaultError
+from . import linux
+from .hub import model_folder
+
+Network = Any  # An mlx-lm model. They share no base class that names their parts.
+
+_GROUP_SIZE = 64
+
+
+def load_network(name: str, bits: int) -> Network:
+    """A frozen model. One that is not quantized yet is quantized to `bits`, unless that is 16."""
+    folder = model_folder(name)
+    limit_memory()
+    try:
+        network, config = load_model(folder)
+    except (OSError, ValueError, RuntimeError, KeyError, TypeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise PagefaultError(f"Model {name!r} cannot be loaded: {cause}") from error
+    if "quantization" not in config and bits < 16:
+        nn.quantize(network, _GROUP_SIZE, bits, class_predicate=_is_quantizable)
+    linux.accelerate(network)
+    network.freeze()
+    mx.eval(network.parameters())
+    return network
+
+
+def _is_quantizable(path: str, module: nn.Module) -> bool:
+    return isinstance(module, nn.Linear) and module.weight.shape[1] % _GROUP_SIZE == 0
+
+
+def limit_memory() -> None:
+    """Without limits, Metal's buffer cache grows until the Mac itself runs out of memory."""
+    if mx.metal.is_available():
+        working_set = int(mx.device_info()["max_recommended_working_set_size"])
+        mx.set_wired_limit(working_set)
+        mx.set_cache_limit(working_set // 10)
+
+
+def canonical_name(name: str) -> str:
+    """A name for the model that holds from any working folder."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
