@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
-from ..kernel import Memory
+from ..kernel import Kernel, Memory
+from ..kernel.window import CountTokens
+
+GENERAL = "general"  # The category of whatever needs no memory: greetings, statements and tasks.
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,9 @@ class Question:
     answer: str | None  # None if the conversation does not answer it.
     category: str
     evidence: tuple[str, ...] = ()  # Memory ids. For an unanswerable question, the bait.
+    reply: str | None = None  # A sentence that holds `answer`, where the source has one.
+    topics: tuple[str, ...] = ()  # What to search for when each piece of evidence is missing, if known.
+    disputed: bool = False  # The errata found the source's answer faulty.
 
 
 @dataclass(frozen=True)
@@ -21,3 +28,14 @@ class Conversation:
     memories: list[Memory]
     questions: list[Question]
     today: date | None = None  # The day on which the questions are asked.
+
+
+def open_conversation(conversation: Conversation, *, embedder: Any, count_tokens: CountTokens) -> Kernel:
+    """A kernel that remembers this conversation and nothing else, and writes no file."""
+    kernel = Kernel.open(":memory:", embedder=embedder, count_tokens=count_tokens)
+    try:
+        kernel.add(conversation.memories)
+    except BaseException:
+        kernel.close()
+        raise
+    return kernel

@@ -1,0 +1,57 @@
+"""Checks shared by the readers of public data sets, so that a bad file gets one line naming the place."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..kernel import PagefaultError
+from ..kernel.files import parse_json, read_json
+
+T = TypeVar("T")
+
+_NOUNS = {str: "text", list: "a list", dict: "an object", int: "a whole number"}
+
+
+def read_records(path: Path, what: str) -> list[Any]:
+    """The list in a JSON file, which may be gzipped."""
+    records = _read_gzipped(path) if path.suffix.lower() == ".gz" else read_json(path)
+    if not isinstance(records, list):
+        raise PagefaultError(f"{path} is not {what}: it should hold a JSON list.")
+    return records
+
+
+def field(record: object, key: str, kind: type[T]) -> T:
+    if not isinstance(record, dict) or key not in record:
+        raise ValueError(f"`{key}` is missing")
+    if not isinstance(value := record[key], kind):
+        raise ValueError(f"`{key}` should be {_NOUNS[kind]}")
+    return value
+
+
+def text_field(record: object, key: str) -> str:
+    """Text without outer spaces. Some answers are written as numbers."""
+    if isinstance(record, dict) and type(record.get(key)) in (int, float):
+        return str(record[key])
+    return field(record, key, str).strip()
+
+
+@contextmanager
+def reading(place: str) -> Iterator[None]:
+    """Report a bad value as an error at `place`."""
+    try:
+        yield
+    except ValueError as error:
+        raise PagefaultError(f"{place}: {error}.") from error
+
+
+def _read_gzipped(path: Path) -> Any:
+    try:
+        data = gzip.decompress(path.read_bytes())
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise PagefaultError(f"{path} is cut short or is not a gzip file.") from error
+    except OSError as error:
+        raise PagefaultError(f"Cannot read {path}: {error.strerror}.") from error
+    return parse_json(data, str(path))  # type: ignore[arg-type]
