@@ -1,47 +1,217 @@
-"""The memories of one scope."""
+"""Writing to one scope: new memories, new versions, and the removal of rows."""
 
-import json
-import sqlite3
-from collections.abc import Iterable
-from dataclasses import asdict
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
+from typing import Any, Self
 
-from ..memory import Memory
+from ..errors import PagefaultError
+from ..memory import FIELDS, LINKS, MESSAGE, Memory
+from . import derived
+from .audit import AuditLog, Entry, fingerprint
+from .database import IN_MEMORY, connect, explained, transaction
 from .index import SearchIndex
+from .reader import Reader
+from .rows import CURRENT, among, digest, to_row
 
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS memories (
-    seq INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, id TEXT NOT NULL, record TEXT NOT NULL,
-    UNIQUE (scope, id)
-)"""
+_COLUMNS = ("scope", "chain", "position", "at", "expires", "refused", "digest", "salt", *FIELDS)
+_INSERT = f"INSERT INTO memories ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
 
 
-class Store:
+class Store(Reader):
+    """The memories of one scope. A write is on disk when its call returns. Use one Store a thread."""
+
     def __init__(self, path: str | Path, scope: str = "user:default") -> None:
-        self.scope = scope
-        self.db = sqlite3.connect(path)
-        self.db.execute(SCHEMA)
-        self.index = SearchIndex(self.db, scope)
+        if not isinstance(scope, str) or not scope.strip() or not scope.isprintable():
+            raise PagefaultError(f"A scope is a name such as user:alice, not {scope!r}.")
+        self.path = None if str(path) == IN_MEMORY else Path(path).expanduser().resolve()
+        super().__init__(connect(self.path), scope)
+        self.audit = AuditLog(self.db, scope)
+        with explained(self.path):
+            self.index = SearchIndex(self.db, scope)
+
+    @property
+    def cache_folder(self) -> Path | None:
+        """Where saved KV caches belong. Erasure removes it."""
+        return Path(f"{self.path}.kv") if self.path else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with explained(self.path), transaction(self.db):
+            yield
 
     def add(self, memories: Iterable[Memory]) -> list[Memory]:
-        """Store the memories in one transaction, and return those that were new."""
-        added = {}
-        with self.db:
-            for memory in memories:
-                row = self.db.execute(
-                    "INSERT OR IGNORE INTO memories (scope, id, record) VALUES (?, ?, ?) RETURNING seq",
-                    (self.scope, memory.id, json.dumps(asdict(memory), default=str)),
-                ).fetchone()
-                if row:
-                    added[row[0]] = memory
-            self.index.add(added)
-        return list(added.values())
+        """Store the memories in one transaction, and return those whose ids were new.
 
-    def fetch(self, seqs: Iterable[int]) -> dict[int, Memory]:
-        """The visible memories among `seqs`, in the order asked for."""
-        query = "SELECT record FROM memories WHERE scope = ? AND seq = ?"
-        rows = ((seq, self.db.execute(query, (self.scope, seq)).fetchone()) for seq in seqs)
-        return {seq: Memory(**json.loads(row[0])) for seq, row in rows if row}
+        A memory whose `supersedes` names another becomes the current version of that one.
+        """
+        batch = list(memories)  # A slow generator must not hold the lock.
+        added: list[Memory] = []
+        unindexed: dict[int, Memory] = {}
+        with self.transaction():
+            self._free_expired_ids(batch)
+            for memory in batch:
+                if self._holds(memory.id):
+                    continue
+                if memory.supersedes is None:
+                    unindexed[self._insert(memory)] = memory
+                else:
+                    self._index(unindexed)  # A new version can withdraw memories of this same batch.
+                    unindexed = {}
+                    memory = self._supersede(memory.supersedes, memory)
+                added.append(memory)
+            self._index(unindexed)
+        return added
+
+    def put(self, memory: Memory) -> Memory:
+        """Store one memory and return what the store now holds for it.
+
+        On an id that exists, this writes a new version, unless nothing has changed.
+        """
+        with self.transaction():
+            current = self.get(memory.id)
+            if current is None:
+                return next(iter(self.add([memory])), memory)
+            kept: dict[str, Any] = {
+                name: getattr(current, name) for name in ("id", "timestamp", "supersedes")
+            }
+            if replace(memory, **kept) == current:
+                return current
+            return self._supersede(current.id, replace(memory, id=current.id, supersedes=None))
+
+    def correct(self, id: str, content: str, *, said_at: datetime | str | None = None) -> Memory:
+        """Write a new version with this text, true from `said_at` or from now. It keeps the other fields."""
+        with self.transaction():
+            current = self.require(id)
+            if content == current.content:
+                return current
+            now = datetime.now(UTC)
+            # The new text is the user's own word: it no longer rests on what the old text came from.
+            metadata = {key: value for key, value in current.metadata.items() if key not in LINKS}
+            fresh = replace(current, content=content, metadata=metadata, source_text=None, confidence=1.0)
+            return self.put(replace(fresh, timestamp=now, source_timestamp=said_at or now.astimezone()))
+
+    def duplicate_of(self, memory: Memory) -> Memory | None:
+        """A current memory that says the same about the same person, and is kept in the same way."""
+        same = ("type", "subject", "speaker", "kind", "jurisdiction", "pinned", "status")
+        for other in self.select(f"digest = :digest AND {CURRENT}", digest=digest(memory.content)):
+            in_reach = memory.kind != "session" or other.session_id == memory.session_id
+            alike = all(getattr(other, name) == getattr(memory, name) for name in same)
+            if alike and in_reach and other.expiry == memory.expiry:
+                return other
+        return None
+
+    def remove(self, seqs: Iterable[int], action: str) -> None:
+        """Take rows out of the tables and the index. `erasure` also takes them out of the files."""
+        with self.transaction():
+            doomed = f"scope = :scope AND seq {among('seqs')}"
+            sql = f"SELECT seq, chain, id, salt, content FROM memories WHERE {doomed}"
+            rows = [
+                (seq, chain, Entry(action, id, old=fingerprint(salt, content)))
+                for seq, chain, id, salt, content in self.execute(sql, seqs=list(seqs))
+            ]
+            if not rows:
+                return
+            found, chains, entries = (list(column) for column in zip(*rows, strict=True))
+            self.index.remove(found)
+            self.execute(f"DELETE FROM memories WHERE {doomed}", seqs=found)
+            ids = [entry.id for entry in entries]
+            self.execute(f"DELETE FROM links WHERE scope = :scope AND target {among('ids')}", ids=ids)
+            self.audit.append(entries)
+            for chain in set(chains) - {None}:
+                self._close_gaps(chain)
+            self.bump("writes", "rewrites")
+
+    def bump(self, *counters: str) -> None:
+        self.execute("INSERT OR IGNORE INTO scopes (scope) VALUES (:scope)")
+        raised = ", ".join(f"{counter} = {counter} + 1" for counter in counters)
+        self.execute(f"UPDATE scopes SET {raised} WHERE scope = :scope")
 
     def close(self) -> None:
         self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _holds(self, id: str) -> bool:
+        sql = "SELECT 1 FROM memories WHERE scope = ? AND id = ?"
+        return self.db.execute(sql, (self.scope, id)).fetchone() is not None
+
+    def _free_expired_ids(self, batch: list[Memory]) -> None:
+        """An expired memory is as good as gone, so it must not keep a live one from taking its id."""
+        now = datetime.now(UTC)
+        ids = [memory.id for memory in batch if not memory.expiry or memory.expiry > now]
+        sql = f"SELECT seq FROM memories WHERE scope = :scope AND +expires <= :now AND id {among('ids')}"
+        if seqs := [seq for (seq,) in self.execute(sql, ids=ids)]:
+            self.remove(seqs, "expire")
+
+    def _insert(
+        self, memory: Memory, chain: int | None = None, position: int | None = None, old: str | None = None
+    ) -> int:
+        if memory.type != MESSAGE:
+            position = None
+        elif position is None:
+            sql = "SELECT coalesce(max(position) + 1, 0) FROM memories WHERE scope = ? AND session_id IS ?"
+            (position,) = self.db.execute(sql, (self.scope, memory.session_id)).fetchone()
+        salt = os.urandom(16)
+        row = to_row(memory) | {"scope": self.scope, "chain": chain, "position": position, "salt": salt}
+        seq = self.db.execute(_INSERT, row).lastrowid
+        assert seq is not None
+        for relation in LINKS:
+            if targets := memory.metadata.get(relation):
+                links = [(seq, relation, self.scope, target) for target in targets]
+                self.db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", links)
+        action = "add" if old is None else "supersede"
+        self.audit.append([Entry(action, memory.id, old, fingerprint(salt, memory.content))])
+        return seq
+
+    def _index(self, memories: Mapping[int, Memory]) -> None:
+        if memories:
+            self.index.add({seq: memory for seq, memory in memories.items() if not memory.refused})
+            self.bump("writes")
+
+    def _supersede(self, old_id: str, memory: Memory) -> Memory:
+        """Make `memory` the current version. If it takes over the id, the old version becomes `id@n`."""
+        sql = "SELECT seq, chain FROM memories WHERE scope = :scope AND id = :id"
+        if not (named := self.execute(sql, id=old_id).fetchone()):
+            raise PagefaultError(f"There is no memory {old_id!r} in scope {self.scope} to supersede.")
+        chain = named[1] or named[0]
+        self.execute("UPDATE memories SET chain = :chain WHERE seq = :seq", chain=chain, seq=named[0])
+        versions = dict(self.scan("chain = :chain", "+seq", expired=True, chain=chain))
+        seq, old = max(versions.items())
+        stale = derived.withdraw(self, {seq: old}).keys() - versions.keys()
+
+        retired = old.id
+        if memory.id == old.id:
+            retired = next(id for n in count(len(versions)) if not self._holds(id := f"{old.id}@{n}"))
+        sql = "UPDATE memories SET id = :id, status = 'superseded' WHERE seq = :seq"
+        self.execute(sql, id=retired, seq=seq)
+        sql = "SELECT position, salt FROM memories WHERE seq = :seq"
+        position, salt = self.execute(sql, seq=seq).fetchone()
+        place = position if memory.session_id == old.session_id else None
+        memory = replace(memory, supersedes=retired)
+        self._index({self._insert(memory, chain, place, fingerprint(salt, old.content)): memory})
+        if memory.expiry:  # An old value must not come back when the current one expires.
+            sql = "UPDATE memories SET expires = min(coalesce(expires, :end), :end) WHERE chain = :chain"
+            self.execute(sql, end=memory.expiry.timestamp(), chain=chain)
+        self.remove(stale, "withdraw")
+        self.bump("rewrites")
+        return memory
+
+    def _close_gaps(self, chain: int) -> None:
+        """After some versions were removed, each points at the one before, and the last is current."""
+        sql = "SELECT seq, id, status FROM memories WHERE chain = :chain ORDER BY +seq"
+        versions, previous = self.execute(sql, chain=chain).fetchall(), None
+        for seq, id, _ in versions:
+            self.execute("UPDATE memories SET supersedes = :id WHERE seq = :seq", id=previous, seq=seq)
+            previous = id
+        if versions and versions[-1][2] == "superseded":
+            self.execute("UPDATE memories SET status = 'active' WHERE seq = :seq", seq=versions[-1][0])
+            self.audit.append([Entry("reinstate", previous)])

@@ -1,0 +1,18 @@
+"""From the options that commands share to an open store."""
+
+from pathlib import Path
+
+from ..kernel import Kernel
+from ..kernel.files import home
+from ..kernel.window import CountTokens, estimate_tokens
+
+
+def store_path(db: Path | None) -> Path:
+    return db.expanduser() if db else home() / "memory.db"
+
+
+def open_kernel(
+    db: Path | None, scope: str, embedder: str, count_tokens: CountTokens = estimate_tokens
+) -> Kernel:
+    encoder = None if embedder.lower() == "none" else embedder
+    return Kernel.open(store_path(db), scope=scope, embedder=encoder, count_tokens=count_tokens)

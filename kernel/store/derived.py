@@ -1,0 +1,63 @@
+"""What rests on a memory: the details and summaries formed from it."""
+
+from collections.abc import Iterable, Mapping
+
+from ..memory import MESSAGE, SUMMARY, Memory
+from .reader import Reader
+from .rows import among
+
+# Marks on a message.
+READ = "read"  # Its facts have been taken.
+SUMMARIZED = "summarized"
+OUTDATED = "outdated"  # A fact from it was corrected or deleted, so no summary may draw on it again.
+MARKS = (READ, SUMMARIZED, OUTDATED)
+
+
+def linking_to(store: Reader, ids: Iterable[str], relation: str) -> dict[int, Memory]:
+    """The memories that list any of `ids` in their metadata under `relation`."""
+    links = f"SELECT seq FROM links WHERE scope = :scope AND relation = :relation AND target {among('ids')}"
+    return dict(store.scan(f"seq IN ({links})", expired=True, relation=relation, ids=list(ids)))
+
+
+def resting_on(store: Reader, memories: Mapping[int, Memory]) -> dict[int, Memory]:
+    """What was formed from `memories`, at any remove, and each summary that may repeat one of them."""
+    found: dict[int, Memory] = {}
+    frontier = dict(memories)
+    while frontier:
+        formed = linking_to(store, (memory.id for memory in frontier.values()), "sources")
+        # A session's summary names messages, and so repeats a detail without naming it.
+        siblings = linking_to(store, _sources_of_facts(frontier.values()), "sources")
+        formed |= {seq: memory for seq, memory in siblings.items() if memory.type == SUMMARY}
+        frontier = {seq: each for seq, each in formed.items() if seq not in found and seq not in memories}
+        found |= frontier
+    return found
+
+
+def withdraw(store: Reader, memories: Mapping[int, Memory]) -> dict[int, Memory]:
+    """Return what must go when `memories` stop being true, and leave marks for it to be formed anew."""
+    stale = resting_on(store, memories)
+    mark(store, _sources_of_facts(memories.values()), OUTDATED)
+    summarized = [id for each in stale.values() if each.type == SUMMARY for id in sources(each)]
+    marked = f"SELECT seq FROM memories WHERE scope = :scope AND id {among('ids')}"
+    store.execute(
+        f"DELETE FROM marks WHERE mark = :mark AND seq IN ({marked})", mark=SUMMARIZED, ids=summarized
+    )
+    return stale
+
+
+def mark(store: Reader, ids: Iterable[str], mark: str) -> None:
+    rows = f"SELECT seq, :mark FROM memories WHERE scope = :scope AND id {among('ids')}"
+    store.execute(f"INSERT OR IGNORE INTO marks {rows}", mark=mark, ids=list(ids))
+
+
+def unmarked(mark: str) -> str:
+    """SQL for the rows of `memories` that lack a mark."""
+    return f"NOT EXISTS (SELECT 1 FROM marks WHERE marks.seq = memories.seq AND mark = '{mark}')"
+
+
+def sources(memory: Memory) -> list[str]:
+    return list(memory.metadata.get("sources", ()))
+
+
+def _sources_of_facts(memories: Iterable[Memory]) -> list[str]:
+    return [id for memory in memories if memory.type not in (SUMMARY, MESSAGE) for id in sources(memory)]

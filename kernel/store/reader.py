@@ -1,0 +1,111 @@
+"""Reading one scope. Every query here is confined to it, and skips what has expired."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..errors import PagefaultError
+from ..memory import Memory
+from .rows import COLUMNS, CURRENT, VISIBLE, among, from_row
+
+
+class Changes(NamedTuple):
+    """Counters that rise when any process changes the scope."""
+
+    writes: int = 0
+    rewrites: int = 0  # While this one stands still, rows have only been added.
+
+
+class Reader:
+    def __init__(self, db: sqlite3.Connection, scope: str) -> None:
+        self.db, self.scope = db, scope
+
+    def execute(self, sql: str, **values: Any) -> sqlite3.Cursor:
+        """Run SQL with `:scope` and `:now` bound, and each list bound as JSON for `among`."""
+        bound = {name: json.dumps(each) if isinstance(each, list) else each for name, each in values.items()}
+        return self.db.execute(sql, {"scope": self.scope, "now": time.time(), **bound})
+
+    def scan(
+        self, where: str = "1", order: str = "seq", limit: int = -1, *, expired: bool = False, **values: Any
+    ) -> Iterator[tuple[int, Memory]]:
+        """Stream the memories that meet an SQL condition, each with its `seq`."""
+        rows = self.execute(
+            f"SELECT seq, {COLUMNS} FROM memories WHERE {'scope = :scope' if expired else VISIBLE} "
+            f"AND ({where}) ORDER BY {order} LIMIT :limit",
+            limit=limit,
+            **values,
+        )
+        return ((row[0], from_row(row[1:])) for row in rows)
+
+    def select(self, where: str = "1", order: str = "seq", limit: int = -1, **values: Any) -> list[Memory]:
+        return [memory for _, memory in self.scan(where, order, limit, **values)]
+
+    def fetch(self, seqs: Iterable[int]) -> dict[int, Memory]:
+        """The visible memories among `seqs`, in the order asked for. Superseded versions are visible."""
+        wanted = [int(seq) for seq in seqs]
+        found = dict(self.scan(f"seq {among('seqs')}", seqs=wanted))
+        return {seq: found[seq] for seq in wanted if seq in found}
+
+    def seqs(self, ids: Iterable[str]) -> dict[str, int]:
+        """Where the visible memories among `ids` are."""
+        sql = f"SELECT id, seq FROM memories WHERE {VISIBLE} AND id {among('ids')}"
+        return dict(self.execute(sql, ids=list(ids)))
+
+    def versions(self, seqs: Iterable[int]) -> dict[int, dict[int, Memory]]:
+        """For each of `seqs` that has several versions: all of them, oldest first, current last."""
+        sql = f"SELECT seq, chain FROM memories WHERE {VISIBLE} AND chain NOT NULL AND seq {among('seqs')}"
+        chains = self.execute(sql, seqs=[int(seq) for seq in seqs]).fetchall()
+        return {seq: dict(self.scan("chain = :chain", "+seq", chain=chain)) for seq, chain in chains}
+
+    def lineage(self, id: str) -> dict[int, Memory]:
+        """Every version of the memory that `id` names, oldest first. Empty if there is none."""
+        found = dict(self.scan("id = :id", id=id))
+        return next(iter(self.versions(found).values()), found)
+
+    def history(self, id: str) -> list[Memory]:
+        return list(self.lineage(id).values())
+
+    def get(self, id: str) -> Memory | None:
+        """The current version of a memory, from the id of any of its versions."""
+        return next(reversed(self.history(id)), None)
+
+    def require(self, id: str) -> Memory:
+        if memory := self.get(id):
+            return memory
+        raise PagefaultError(f"There is no memory {id!r} in scope {self.scope}.")
+
+    def memories(self, *, superseded: bool = False, last: int = -1, **equal: str | None) -> list[Memory]:
+        """The `last` memories whose fields have the given values, in insertion order. `None` matches all."""
+        wanted: dict[str, Any] = {name: value for name, value in equal.items() if value is not None}
+        conditions = ["1" if superseded else CURRENT, *(f"{name} = :{name}" for name in wanted)]
+        return self.select(" AND ".join(conditions), "seq DESC", last, **wanted)[::-1]
+
+    def pinned(self) -> dict[int, Memory]:
+        """What is always loaded: identity and pinned memories, in their current versions."""
+        return dict(self.scan("(pinned OR type = 'identity') AND status = 'active' AND NOT refused"))
+
+    def recent(self, count: int, session_id: str | None = None) -> list[Memory]:
+        """The last messages of a session or, without one, of the scope. Oldest first, refusals included."""
+        where, order = ("1", "at") if session_id is None else ("session_id = :session", "position")
+        turns = f"{where} AND position NOT NULL AND {CURRENT}"
+        return self.select(turns, f"{order} DESC, seq DESC", count, session=session_id)[::-1]
+
+    def latest_session(self) -> str | None:
+        """The session in which the last message was said."""
+        last = self.select("position NOT NULL AND session_id NOT NULL", "at DESC, seq DESC", 1)
+        return last[0].session_id if last else None
+
+    def neighbours(self, seq: int, reach: int = 2) -> dict[int, Memory]:
+        """The messages within `reach` places of one in its session, in order, without it or refusals."""
+        sql = f"SELECT session_id, position FROM memories WHERE {VISIBLE} AND seq = :seq"
+        session, position = self.execute(sql, seq=seq).fetchone() or (None, None)
+        near = "session_id IS :session AND position BETWEEN :at - :reach AND :at + :reach AND position != :at"
+        where = f"{near} AND {CURRENT} AND NOT refused"
+        return dict(self.scan(where, "position", session=session, at=position, reach=reach))
+
+    def changes(self) -> Changes:
+        return Changes(
+            *self.execute("SELECT writes, rewrites FROM scopes WHERE scope = :scope").fetchone() or ()
+        )

@@ -1,0 +1,60 @@
+"""The file format. Each entry of `MIGRATIONS` takes a store one version up, and is never edited again."""
+
+APPLICATION_ID = int.from_bytes(b"PgFt")
+
+_VERSION_1 = (
+    """CREATE TABLE memories (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,  -- Insertion order. Never reused.
+        scope TEXT NOT NULL,
+        chain INTEGER,     -- Shared by the versions of one memory. NULL until it has a second.
+        position INTEGER,  -- A message's place in its session, from 0. Its versions share it.
+        at REAL NOT NULL,  -- When said, or else stored, in Unix seconds.
+        expires REAL,      -- When it becomes invisible, in Unix seconds.
+        refused INTEGER NOT NULL,
+        digest INTEGER NOT NULL,  -- Of the content, ignoring case and spacing. Finds duplicates.
+        salt BLOB NOT NULL,       -- The key of its fingerprint in the audit log. Erased with it.
+
+        -- The fields of Memory. The long ones come last, so that a filter reads no overflow page.
+        id TEXT NOT NULL, timestamp TEXT NOT NULL, type TEXT NOT NULL, subtype TEXT, subject TEXT,
+        speaker TEXT, session_id TEXT, source TEXT, source_timestamp TEXT, source_role TEXT,
+        confidence REAL NOT NULL, status TEXT NOT NULL, supersedes TEXT, kind TEXT NOT NULL,
+        expires_at TEXT, jurisdiction TEXT, pinned INTEGER NOT NULL,
+        metadata TEXT NOT NULL, content TEXT NOT NULL, source_text TEXT,
+        UNIQUE (scope, id)
+    )""",
+    "CREATE INDEX memories_by_scope ON memories (scope)",
+    "CREATE INDEX memories_by_place ON memories (scope, session_id, position)",
+    "CREATE INDEX memories_by_time ON memories (scope, at)",
+    "CREATE INDEX memories_by_digest ON memories (scope, digest)",
+    "CREATE INDEX memories_by_chain ON memories (chain) WHERE chain IS NOT NULL",
+    "CREATE INDEX memories_by_expiry ON memories (scope, expires) WHERE expires IS NOT NULL",
+    "CREATE INDEX memories_always_loaded ON memories (scope) WHERE pinned OR type = 'identity'",
+    """CREATE TABLE links (  -- Memory `seq` lists `target` in its metadata, under `relation`.
+        seq INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+        relation TEXT NOT NULL, scope TEXT NOT NULL, target TEXT NOT NULL,
+        PRIMARY KEY (seq, relation, target)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX links_by_target ON links (scope, target)",
+    """CREATE TABLE marks (  -- What forming has done with a message.
+        seq INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE, mark TEXT NOT NULL,
+        PRIMARY KEY (seq, mark)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE scopes (  -- Counters that only rise.
+        scope TEXT PRIMARY KEY,
+        writes INTEGER NOT NULL DEFAULT 0,    -- Any change.
+        rewrites INTEGER NOT NULL DEFAULT 0,  -- A row was superseded or removed.
+        erasures INTEGER NOT NULL DEFAULT 0,  -- Erasures begun...
+        scrubbed INTEGER NOT NULL DEFAULT 0   -- ...and how many of them have left the files.
+    ) WITHOUT ROWID""",
+    """CREATE TABLE audit (
+        entry INTEGER PRIMARY KEY, scope TEXT NOT NULL, time TEXT NOT NULL, action TEXT NOT NULL,
+        id TEXT, old TEXT, new TEXT
+    )""",
+    "CREATE INDEX audit_by_scope ON audit (scope, id)",
+    """CREATE TRIGGER audit_is_not_updated BEFORE UPDATE ON audit
+       BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END""",
+    """CREATE TRIGGER audit_is_not_deleted BEFORE DELETE ON audit
+       BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END""",
+)
+
+MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1]
