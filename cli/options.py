@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -15,6 +15,15 @@ Locomo = Annotated[
 ]
 ModelName = Annotated[str | None, Option("--model", help="A Hugging Face name or a local folder.")]
 Adapter = Annotated[str | None, Option(help="An adapter's folder, or 'none'. Default: the one in use.")]
+Caution = Annotated[float, Option(help="Above 0 the model declines sooner, and below 0 later. Try 1 or -1.")]
+PresetName = Annotated[str | None, Option("--preset", help="small, 3b, 8b, or a TOML file of changes.")]
+Errata = Annotated[Path | None, Option(help="Corrections to LoCoMo's labels, to train on cleaner ones.")]
+Limit = Annotated[int | None, Option(min=1, help="Use at most this many questions, drawn by a fixed seed.")]
 
 DEFAULT_SCOPE = "user:default"
 DEFAULT_EMBEDDER = "default"
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that the user set, to lay over a preset."""
+    return {name: value for name, value in flags.items() if value is not None}

@@ -14,7 +14,7 @@ from mlx_lm.tuner.utils import linear_to_lora_layers
 from ..kernel import Limits, PagefaultError
 from ..kernel.files import read_json, replacing, write_json
 from ..kernel.prompt import PROMPT_VERSION
-from .loading import Network, canonical_name
+from .loading import Network, canonical_name, open_network
 from .validation import validate
 
 FORMAT_VERSION = 1
@@ -44,6 +44,11 @@ class Manifest:
     validation: dict[str, Any] = field(default_factory=dict)  # What calibration measured.
     prompt_version: int = PROMPT_VERSION
     format_version: int = FORMAT_VERSION
+
+    @property
+    def saw_real_data(self) -> bool:
+        """False for the demo's adapter."""
+        return self.train_conversations != ["synthetic"]
 
     def check_base(self, model: str) -> None:
         if canonical_name(model) != self.base_model:
@@ -93,9 +98,15 @@ def save_adapter(folder: Path, weights: dict[str, mx.array], manifest: Manifest)
     write_manifest(folder, manifest)
 
 
+def check_weights(folder: Path, manifest: Manifest) -> None:
+    """Fail now rather than after a long wait. The base is opened lazily, so none of it is read."""
+    load_adapter(open_network(manifest.base_model)[0], folder, manifest)
+
+
 def load_adapter(network: Network, folder: Path, manifest: Manifest) -> None:
     if manifest.lora.layers > len(network.layers):
         raise PagefaultError(f"{folder} adapts more layers than its base model has.")
+    network.freeze()
     add_lora(network, manifest.lora)
     set_lora_weights(network, load_tensors(folder / WEIGHTS)[0], folder / WEIGHTS)
 

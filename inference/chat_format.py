@@ -1,8 +1,9 @@
 """From messages to token ids, the same way for training and for generation."""
 
+import hashlib
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from jinja2 import TemplateError
 from mlx_lm.utils import load_config, load_tokenizer
@@ -37,6 +38,12 @@ class ChatFormat:
         closing = self._frames(("user", "assistant"), False)[-1]
         self.end_of_turn: int = (self._encode(closing.strip()) or [self.tokenizer.eos_token_id])[0]
         self.stop_tokens = {self.end_of_turn, self.tokenizer.eos_token_id, *self.tokenizer.eos_token_ids}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the same messages could give other tokens."""
+        definition = self.tokenizer.backend_tokenizer.to_str() + str(self.tokenizer.chat_template)
+        return hashlib.sha256(definition.encode()).hexdigest()[:16]
 
     def encode_prompt(self, messages: Sequence[Message]) -> list[int]:
         frames = self._frames(tuple(message["role"] for message in messages), True)

@@ -8,13 +8,13 @@ from typing import Self
 
 import mlx.core as mx
 
-from ..kernel import Limits, Reply
+from ..kernel import Limits, PagefaultError, Reply
 from ..kernel.prompt import Message
 from .adapters import load_adapter, read_manifest
 from .chat_format import ChatFormat
 from .decoder import Decoder
-from .hardware import default_model
 from .loading import load_network
+from .preset import choose_preset
 
 _TOPIC_TOKENS = 16
 
@@ -31,12 +31,16 @@ class LocalModel:
     max_tokens: int = 1024
 
     @classmethod
-    def open(cls, model: str | None = None, adapter: Path | str | None = None, *, bits: int = 8) -> Self:
+    def open(
+        cls, model: str | None = None, adapter: Path | str | None = None, *, bits: int | None = None
+    ) -> Self:
         """An adapter brings its own base model, quantization, window size and threshold."""
         if adapter is None:
-            choice = default_model()
-            name = model or choice.name
-            return cls(name, ChatFormat(name), Decoder(load_network(name, bits)), choice.limits)
+            preset = choose_preset(model=model)
+            name = preset.model
+            return cls(
+                name, ChatFormat(name), Decoder(load_network(name, bits or preset.bits)), preset.window
+            )
         manifest = read_manifest(Path(adapter))
         name = model or manifest.base_model
         manifest.check_base(name)
@@ -45,10 +49,7 @@ class LocalModel:
         return cls(name, ChatFormat(name), Decoder(network), manifest.limits, manifest.fault_threshold)
 
     def with_caution(self, caution: float) -> Self:
-        """Move the threshold by `caution` in log-odds: above 0 it faults sooner, below 0 later."""
-        threshold = 0.5 if self.threshold is None else self.threshold
-        odds = threshold * math.exp(-caution)
-        return replace(self, threshold=odds / (odds + 1 - threshold)) if caution else self
+        return replace(self, threshold=move_threshold(self.threshold, caution))
 
     def reply(self, messages: Sequence[Message]) -> Reply:
         prompt, marker = self.format.encode_prompt(messages), self.format.marker
@@ -70,3 +71,14 @@ class LocalModel:
             if len(tokens) >= limit:
                 return
             tokens.append(int(self.decoder.logits(prompt + tokens).argmax()))
+
+
+def move_threshold(threshold: float | None, caution: float) -> float | None:
+    """Shift it by `caution` in log-odds: above 0 the model faults sooner, and below 0 later."""
+    if not -20 <= caution <= 20:
+        raise PagefaultError(f"Caution must lie between -20 and 20, not {caution}.")
+    if not caution:
+        return threshold
+    start = 0.5 if threshold is None else threshold
+    odds = start * math.exp(-caution)
+    return odds / (odds + 1 - start)

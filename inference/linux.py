@@ -128,35 +128,32 @@ def _(inputs: tuple[mx.array, mx.array], cotangent: mx.array, output: mx.array) 
 
 def _exp_minus(t: mx.array) -> mx.array:
     """exp(-t) for t >= 0, to about 3e-5, as (1 + y + y²/2) ** -256 with y = t / 256."""
-    return _power_minus_256(_series(t))
+    return _power_256(_series(t)).reciprocal()
 
 
 # Two kernels, because MLX fuses only a few operations into one. Both vectorise, and `exp` does not.
 _series = mx.compile(lambda t: t * (t * 2**-17 + 2**-8) + 1, shapeless=True)
-_power_minus_256 = mx.compile(
-    lambda x: x.square().square().square().square().square().square().square().square().reciprocal(),
+_power_256 = mx.compile(
+    lambda x: x.square().square().square().square().square().square().square().square(),
     shapeless=True,
 )
 
 
-def _sigmoid(x: mx.array) -> mx.array:
-    small = _exp_minus(mx.abs(x))
-    return mx.maximum(small, (x > 0).astype(x.dtype)) / (1 + small)
-
-
 @mx.custom_function
-def _silu(x: mx.array) -> mx.array:
-    return x * _sigmoid(x)
+def _sigmoid(x: mx.array) -> mx.array:
+    # Past 30 the result is 1 in float32, and the series holds well beyond that.
+    return (1 + _power_256(_series(mx.maximum(-x, -30)))).reciprocal()
 
 
-@_silu.vjp
+@_sigmoid.vjp
 def _(x: mx.array, cotangent: mx.array, output: mx.array) -> mx.array:
-    return cotangent * (output + _sigmoid(x) * (1 - output))
+    return cotangent * output * (1 - output)
 
 
 class _MLP(nn.Module):
     def __call__(self, x: mx.array) -> Any:
-        return self.down_proj(_silu(self.gate_proj(x)) * self.up_proj(x))
+        gate = self.gate_proj(x)
+        return self.down_proj(gate * self.up_proj(x) * _sigmoid(gate))
 
 
 class _Attention(nn.Module):

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import pagefault.inference  # noqa: F401  (It must set MLX up before any test imports MLX.)
+
 
 @pytest.fixture(autouse=True)
 def pagefault_home(tmp_path, monkeypatch):
@@ -31,3 +33,32 @@ def errata_path():
 @pytest.fixture(scope="session")
 def longmemeval_path():
     return public_data("PAGEFAULT_LONGMEMEVAL")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a 4-bit model with Llama 3.1's features and random weights."""
+    from tiny import save_model
+
+    return save_model(tmp_path_factory.mktemp("models") / "llama")
+
+
+@pytest.fixture(scope="session")
+def locker_examples(tmp_path_factory):
+    from lockers import write_examples
+
+    return write_examples(tmp_path_factory.mktemp("lockers"))
+
+
+@pytest.fixture(scope="session")
+def tiny_adapter(tiny_model, locker_examples, tmp_path_factory):
+    """An adapter that answers about the gym locker and faults on the pool locker. Copy it to change it."""
+    from lockers import tiny_settings
+
+    from pagefault.training.run import Job, train
+
+    out = tmp_path_factory.mktemp("adapter")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PAGEFAULT_HOME", str(tmp_path_factory.mktemp("home")))
+        train(Job(locker_examples, out, tiny_settings(tiny_model, steps=120)))
+    return out

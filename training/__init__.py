@@ -1,1 +1,3 @@
 """Examples in, adapter out."""
+
+from .. import inference  # noqa: F401  (It must set MLX up before anything here imports MLX.)

@@ -1,0 +1,34 @@
+"""The `pagefault` command. Heavy imports wait inside each command, so that the light ones start at once."""
+
+import os
+import sys
+
+from typer import Typer
+
+from ..kernel import PagefaultError
+from . import adapters, chat, doctor, evaluate, prepare, train, tune
+from .terminal import note
+
+app = Typer(
+    help="Long-term memory for a local model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+for command in (tune.tune, tune.demo, prepare.prepare, train.train, evaluate.calibrate, doctor.doctor):
+    app.command(rich_help_panel="Tune")(command)
+app.command("eval", rich_help_panel="Tune")(evaluate.evaluate)
+app.add_typer(adapters.app, name="adapters", rich_help_panel="Tune")
+
+app.command(rich_help_panel="Use")(chat.chat)
+app.command(rich_help_panel="Use")(chat.ask)
+
+
+def main() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It would warn that PyTorch is missing.
+    try:
+        app()
+    except (PagefaultError, OSError) as error:
+        note(f"Error: {error}", "red")
+        sys.exit(1)

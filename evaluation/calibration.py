@@ -1,0 +1,110 @@
+"""Choosing the fault threshold on validation, through the whole loop.
+
+One pass serves every threshold. At each round it notes the fault probability and what the model would
+answer, and then faults. A threshold's outcome is the first round whose probability lies below it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from statistics import fmean
+
+from ..data_prep.conversation import Conversation, Question
+from ..data_prep.synthetic import generate_chats
+from ..inference.adapters import Manifest
+from ..kernel import Model, PagefaultError, Reply
+from ..kernel.prompt import Message
+from ..kernel.protocol import screen
+from .measures import is_answerable
+from .predictions import Exam, sample
+from .scoring import answer_f1
+
+MAX_WRONGLY_REFUSED = 0.2
+ALWAYS_FAULT, NEVER_FAULT = 0.0, 2.0  # As thresholds.
+_GENERATED_SEED = 1
+
+
+@dataclass(frozen=True)
+class Trace:
+    question: Question
+    rounds: list[tuple[float, str]]  # The fault probability, and the answer had it not faulted.
+
+    def answer(self, threshold: float) -> str | None:
+        """None for a refusal."""
+        return next((text for probability, text in self.rounds if probability < threshold and text), None)
+
+
+@dataclass(frozen=True)
+class Point:
+    threshold: float
+    f1: float
+    refused_unanswerable: float
+    wrongly_refused: float
+
+    @property
+    def score(self) -> float:
+        """Answering well and declining rightly count the same."""
+        return (self.f1 + self.refused_unanswerable) / 2
+
+
+@dataclass
+class _Explorer:
+    answering: Model
+    faulting: Model
+    rounds: list[tuple[float, str]] = field(default_factory=list)
+
+    def reply(self, messages: Sequence[Message]) -> Reply:
+        reply = self.answering.reply(messages)
+        self.rounds.append((reply.fault_probability or 0.0, "".join(screen(reply.pieces))))
+        return self.faulting.reply(messages)
+
+
+def validation_questions(
+    conversations: Sequence[Conversation], manifest: Manifest, limit: int
+) -> list[Conversation]:
+    """A draw from the adapter's validation conversations, with a third of it unanswerable."""
+    if manifest.saw_real_data:
+        chosen = [c for c in conversations if c.id in manifest.valid_conversations]
+    else:
+        chosen = generate_chats(8, _GENERATED_SEED)
+    if not chosen:
+        raise PagefaultError("The data holds none of the conversations that the adapter was validated on.")
+
+    def draw(wanted: Callable[[Question], bool], count: int) -> list[Conversation]:
+        return sample([replace(c, questions=list(filter(wanted, c.questions))) for c in chosen], count)
+
+    traps = max(1, limit // 3)
+    return draw(lambda question: question.answer is None, traps) + draw(is_answerable, max(1, limit - traps))
+
+
+def trace(exam: Exam, at: Callable[[float], Model], tick: Callable[[], None] = lambda: None) -> list[Trace]:
+    """`at` gives the model at a threshold."""
+    explorer, traces = _Explorer(at(NEVER_FAULT), at(ALWAYS_FAULT)), []
+    for _, question, _ in exam.ask(explorer, tick):
+        traces.append(Trace(question, explorer.rounds))
+        explorer.rounds = []
+    return traces
+
+
+def curve(traces: Sequence[Trace]) -> list[Point]:
+    """A point between each two neighbouring probabilities, from the most careful threshold to the least."""
+    answerable = [t for t in traces if is_answerable(t.question)]
+    unanswerable = [t for t in traces if t.question.answer is None]
+    if not answerable or not unanswerable:
+        raise PagefaultError("Calibration needs both answerable and unanswerable questions.")
+    probabilities = sorted({0.0, 1.0, *(probability for t in traces for probability, _ in t.rounds)})
+    return [
+        Point(
+            threshold,
+            fmean(answer_f1(t.answer(threshold) or "", t.question) for t in answerable),
+            fmean(t.answer(threshold) is None for t in unanswerable),
+            fmean(t.answer(threshold) is None for t in answerable),
+        )
+        for threshold in map(fmean, pairwise(probabilities))
+    ]
+
+
+def best(points: Sequence[Point]) -> Point:
+    """The highest score among thresholds that do not refuse too many real questions."""
+    allowed = [point for point in points if point.wrongly_refused <= MAX_WRONGLY_REFUSED] or points[-1:]
+    return max(allowed, key=lambda point: point.score)

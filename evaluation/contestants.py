@@ -1,0 +1,43 @@
+"""The models that an evaluation compares, with their replies saved."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+from .. import inference
+from ..inference.adapters import WEIGHTS
+from ..inference.generation import LocalModel
+from ..inference.hub import model_folder
+from .replies import SavedReplies
+
+ANSWER_TOKENS = 32  # Gold answers are a few words long.
+
+
+@dataclass
+class Contestant:
+    model: str
+    bits: int
+    adapter: Path | None = None
+
+    @cached_property
+    def _loaded(self) -> LocalModel:
+        return LocalModel.open(self.model, self.adapter, bits=self.bits)
+
+    def at(self, threshold: float | None) -> SavedReplies:
+        """The model at one fault threshold. Its replies are reused until weights or code change."""
+        files = sorted(file for file in model_folder(self.model).iterdir() if file.is_file())
+        code = [Path(inference.__file__).with_name(f"{name}.py") for name in _GENERATION_CODE]
+        contents = [*code, *([self.adapter / WEIGHTS] if self.adapter else [])]
+        identity = {
+            "base": [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files],
+            "contents": [hashlib.sha256(path.read_bytes()).hexdigest() for path in contents if path.exists()],
+            "settings": (self.bits, threshold, ANSWER_TOKENS, version("mlx"), version("mlx-lm")),
+        }
+        return SavedReplies(
+            identity, lambda: replace(self._loaded, threshold=threshold, max_tokens=ANSWER_TOKENS)
+        )
+
+
+_GENERATION_CODE = ("chat_format", "decoder", "generation", "layers", "linux", "loading")

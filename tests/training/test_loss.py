@@ -1,0 +1,104 @@
+import math
+import random
+
+import mlx.core as mx
+import mlx.nn as nn
+import pytest
+from lockers import tiny_settings
+from mlx.utils import tree_flatten, tree_map
+from mlx_lm.utils import load_model
+from tiny import save_model
+
+from pagefault.inference import linux
+from pagefault.inference.adapters import Lora, add_lora
+from pagefault.training.examples import Branch, SharedWindow
+from pagefault.training.trainer import Trainer
+
+MARKER = 9
+
+
+def some_window(kinds=("answer", "fault", "general", "answer")):
+    rng = random.Random(0)
+
+    def tokens(count):
+        return [rng.randrange(10, 400) for _ in range(count)]
+
+    sizes = zip(kinds, (1, 7, 4, 110), (3, 4, 5, 1), strict=False)
+    branches = [Branch(tokens(q), [MARKER] * (kind == "fault") + tokens(r), kind) for kind, q, r in sizes]
+    return SharedWindow(tokens(130), branches)
+
+
+def plain_loss(model, base, window, settings):
+    """One example at a time through the stock model, with logits everywhere."""
+    total = 0
+    for branch in window.branches:
+        inputs = mx.array([window.prefix + branch.question + branch.reply[:-1]])
+        log_p = nn.log_softmax(model(inputs)[0, -len(branch.reply) :])
+        if branch.kind == "general":
+            targets = mx.softmax(base(inputs)[0, -len(branch.reply) :], axis=-1)
+        else:
+            targets = mx.eye(log_p.shape[1])[mx.array(branch.reply)]
+        reply, fault = -(targets * log_p).sum(axis=1).mean(), mx.exp(log_p[0, MARKER])
+        if branch.kind == "fault":
+            total += settings.topic_weight * reply - settings.decision_weight * mx.log(fault)
+        else:
+            total += reply - settings.decision_weight * mx.log(1 - fault)
+    return total
+
+
+def stock_model(folder):
+    model, _ = load_model(folder)
+    model.set_dtype(mx.float32)
+    model.freeze()
+    return model
+
+
+@pytest.mark.parametrize(
+    ("model", "changes", "shortcuts"),
+    [
+        ({"bits": 4}, {}, True),
+        ({"bits": 4}, {}, False),
+        ({"bits": 4}, {"recompute": True, "lora": Lora(3, 4, 2.0)}, True),
+        ({"bits": 4, "tied": True}, {"recompute": True}, "unpacked on the fly"),
+        ({"bits": None, "model_type": "mistral"}, {"bits": 16, "lora": Lora(1, 4, 2.0)}, True),
+        ({"bits": 8, "model_type": "qwen2", "tied": True}, {"decision_weight": 2.0}, True),
+        ({"bits": 4, "model_type": "qwen3"}, {}, True),
+    ],
+)
+@pytest.mark.parametrize("questions", [1, 4])
+def test_shared_prefix_equals_plain_training(tmp_path, monkeypatch, model, changes, shortcuts, questions):
+    monkeypatch.setattr(linux, "ACTIVE", linux.ACTIVE and bool(shortcuts))
+    if shortcuts == "unpacked on the fly":
+        monkeypatch.setattr(linux, "_DENSE_LIMIT", 0)
+    folder = tmp_path / "model"
+    settings = tiny_settings(save_model(folder, dtype=mx.float32, **model), **changes)
+    trainer, plain = Trainer(settings, MARKER), stock_model(folder)
+    add_lora(plain, settings.lora)
+    # B starts at zero, which would hide every gradient of A.
+    weights = tree_map(lambda w: 0.05 * mx.random.normal(w.shape), plain.trainable_parameters())
+    trainer.network.update(weights)
+    plain.update(weights)
+    window = some_window()
+    window = SharedWindow(window.prefix, window.branches[:questions])
+
+    loss, gradients = trainer.objective.gradients(window)
+    base = stock_model(folder)
+    wanted_loss, wanted = nn.value_and_grad(plain, lambda: plain_loss(plain, base, window, settings))()
+
+    assert float(loss) == pytest.approx(float(wanted_loss), rel=1e-4)
+    gradients, wanted = dict(tree_flatten(gradients)), dict(tree_flatten(wanted))
+    assert gradients.keys() == wanted.keys()
+    for name, gradient in wanted.items():
+        assert float(mx.linalg.norm(gradients[name] - gradient) / mx.linalg.norm(gradient)) < 1e-3, name
+
+
+def test_a_non_finite_step_is_not_applied(tiny_model):
+    trainer = Trainer(tiny_settings(tiny_model), MARKER)
+    trainer.network.model.norm.weight *= mx.inf
+    before = tree_flatten(trainer.network.trainable_parameters())
+
+    assert math.isnan(trainer.step([some_window()], 0.1))
+
+    after = dict(tree_flatten(trainer.network.trainable_parameters()))
+    assert all(mx.array_equal(after[name], weight) for name, weight in before)
+    assert trainer.optimizer.step == 0

@@ -1,0 +1,1 @@
+"""Fault handlers and drivers beyond conversation."""

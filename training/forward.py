@@ -1,0 +1,59 @@
+"""A forward pass that computes a window's prefix once for all of its questions.
+
+The prefix and the branches lie end to end in one row, with no padding. Only attention tells them apart:
+the prefix is causal, and each branch is causal behind the prefix's keys. That needs no mask array, so
+Metal's fused kernels apply.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mlx.core as mx
+
+from ..inference import linux
+from ..inference.layers import heads, merge_heads
+from .examples import SharedWindow
+
+
+@dataclass(frozen=True)
+class Layout:
+    tokens: mx.array  # (1, length)
+    starts: list[int]  # Of each branch. The first is the prefix's length.
+    scored: mx.array  # The positions that predict a reply's token.
+
+
+def lay_out(window: SharedWindow) -> Layout:
+    tokens, starts = list(window.prefix), []
+    scored: list[int] = []
+    for branch in window.branches:
+        starts.append(len(tokens))
+        tokens += branch.question + branch.reply[:-1]
+        scored += range(len(tokens) - len(branch.reply), len(tokens))
+    return Layout(mx.array([tokens]), starts, mx.array(scored))
+
+
+def run_block(block: Any, h: mx.array, layout: Layout, last: bool) -> mx.array:
+    """One decoder block. The last one needs only keys and values of the prefix, and returns scored rows."""
+    attention, prefix = block.self_attn, layout.starts[0]
+    x = block.input_layernorm(h)
+    skipped = prefix if last else 0
+    q = heads(attention, "q", x[:, skipped:])
+    shared_q, *qs = mx.split(q, [start - skipped for start in layout.starts], axis=2)
+    shared_k, *ks = mx.split(heads(attention, "k", x), layout.starts, axis=2)
+    shared_v, *vs = mx.split(heads(attention, "v", x), layout.starts, axis=2)
+    shared_k = attention.rope(shared_k)
+
+    def attend(q: mx.array, k: mx.array, v: mx.array) -> mx.array:
+        return merge_heads(linux.attention(q, k, v, scale=attention.scale, mask="causal"))
+
+    parts = [] if last else [attend(attention.rope(shared_q), shared_k, shared_v)]
+    for q, k, v in zip(qs, ks, vs, strict=True):
+        k = mx.concatenate([shared_k, attention.rope(k, offset=prefix)], axis=2)
+        parts.append(attend(attention.rope(q, offset=prefix), k, mx.concatenate([shared_v, v], axis=2)))
+    attended = mx.concatenate(parts, axis=1)
+
+    if last:
+        h, attended = h[:, layout.scored], attended[:, layout.scored - prefix]
+    h = h + attention.o_proj(attended)
+    mlp: mx.array = block.mlp(block.post_attention_layernorm(h))
+    return h + mlp

@@ -1,0 +1,165 @@
+"""A whole training run: examples in, a finished adapter out, resumable at any point."""
+
+import math
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mlx.core as mx
+
+from ..inference.adapters import Manifest, is_finished, lora_weights, save_adapter
+from ..inference.chat_format import ChatFormat
+from ..kernel import PagefaultError
+from .card import write_card
+from .checkpoints import Checkpoints, Position, check_identity, load_checkpoint
+from .examples import Examples, read_provenance
+from .metrics import MetricsLog
+from .schedule import Schedule
+from .settings import Settings
+from .trainer import Trainer
+
+Event = dict[str, Any]
+
+_MAX_SKIPS = 5  # Non-finite steps in a row.
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Path
+    out: Path
+    settings: Settings
+
+
+def train(
+    job: Job, report: Callable[[Event], None] = lambda event: None, stop: Callable[[], bool] = lambda: False
+) -> Event:
+    """Train until the schedule ends or `stop` says so. Run again, it goes on from the last checkpoint."""
+    run = _Run(job, report)
+    resumed_from = run.position.step
+    report({"event": "start", "resumed_from": resumed_from, "windows": len(run.examples)})
+    if not is_finished(job.out):
+        run.loop(stop)
+    return {
+        "adapter": str(job.out),
+        "finished": run.progress >= 1,
+        "resumed_from": resumed_from,
+        "steps": run.position.step,
+        "seconds": run.position.seconds,
+    }
+
+
+class _Run:
+    def __init__(self, job: Job, report: Callable[[Event], None]) -> None:
+        self.out, self.settings, self.report = job.out, job.settings, report
+        self.provenance = read_provenance(job.data)
+        self.chat = ChatFormat(job.settings.model)
+        self.examples = Examples(job.data / "train.jsonl", self.chat, job.settings.max_tokens)
+        self.valid = Examples(job.data / "valid.jsonl", self.chat, job.settings.max_tokens)
+        self.schedule = Schedule(job.settings, len(self.examples))
+        self.identity = job.settings.identity() | {"data": f"{self.examples.hash}-{self.valid.hash}"}
+        self.checkpoints = Checkpoints(job.out / "checkpoints")
+        self.metrics = MetricsLog(job.out)
+        self.position = Position()
+        if latest := self.checkpoints.latest():
+            checkpoint = load_checkpoint(latest)
+            check_identity(checkpoint.identity, self.identity, job.out)
+            self.position = checkpoint.position
+        elif any(job.out.glob("adapter*")):
+            raise PagefaultError(f"{job.out} already holds an adapter. Use a new folder.")
+
+    @property
+    def progress(self) -> float:
+        return self.schedule.progress(self.position.step, self.position.seconds)
+
+    def loop(self, stop: Callable[[], bool]) -> None:
+        position, settings = self.position, self.settings
+        self.trainer = Trainer(settings, self.chat.marker[0])
+        self.writes = self.trainer.group.rank() == 0
+        if latest := self.checkpoints.latest():
+            self.trainer.restore(load_checkpoint(latest), latest)
+        if self.writes:
+            self.metrics.rewind(position.step)
+
+        skips, stopping = 0, False
+        while self.progress < 1 and not stopping:
+            started = time.monotonic()
+            skips = 0 if self._step() else skips + 1
+            if skips >= min(_MAX_SKIPS, self.schedule.steps):
+                raise PagefaultError(
+                    f"The loss was not finite {skips} times in a row. Lower the learning rate."
+                )
+            if self.progress * settings.validations >= position.validations + 1:
+                self._validate()
+            # Every rank must see the same clock and the same request to stop.
+            agreed = mx.distributed.all_max(mx.array([time.monotonic() - started, float(stop())]))
+            position.seconds += float(agreed[0])
+            stopping = bool(agreed[1])
+            if self.writes and (stopping or self.progress >= 1 or position.step % settings.save_every == 0):
+                self.checkpoints.add(self.trainer.checkpoint(position, self.identity))
+        if self.progress >= 1:
+            self._finish()
+
+    def _step(self) -> bool:
+        position, started = self.position, time.monotonic()
+        windows = [self.examples[index] for index in self.schedule.batch(position.step)]
+        learning_rate = self.schedule.learning_rate(position.step, position.seconds)
+        loss = self.trainer.step(windows, learning_rate)
+        position.step += 1
+        self._record(
+            "step",
+            loss=loss if math.isfinite(loss) else None,
+            learning_rate=learning_rate,
+            examples=sum(len(window.branches) for window in windows),
+            tokens=sum(window.tokens for window in windows),
+            step_seconds=time.monotonic() - started,
+            peak_memory=mx.get_peak_memory(),
+        )
+        return math.isfinite(loss)
+
+    def _validate(self) -> None:
+        position, count = self.position, len(self.valid)
+        chosen = random.Random(self.settings.seed).sample(
+            range(count), min(count, self.settings.valid_windows)
+        )
+        result = self.trainer.validate(self.valid[index] for index in chosen)
+        position.validations = int(self.progress * self.settings.validations)
+        self._record("validation", **result)
+        if position.best_loss is None or result["valid_loss"] < position.best_loss:
+            position.best_loss = result["valid_loss"]
+            if self.writes:
+                self.trainer.checkpoint(position, self.identity).save(self.checkpoints.best)
+
+    def _record(self, event: str, **values: float | None) -> None:
+        position = self.position
+        row = {"event": event, "step": position.step, "seconds": position.seconds, "progress": self.progress}
+        if self.writes:
+            self.metrics.append(row | values)
+            self.report(row | values)
+
+    def _finish(self) -> None:
+        settings, provenance = self.settings, self.provenance
+        if self.position.validations < settings.validations:
+            self._validate()
+        if not self.writes:
+            return
+        weights, steps = lora_weights(self.trainer.network), self.position.step
+        # Within one pass nothing can be overfitted, so an earlier best would only be noise.
+        if self.schedule.epochs_done(steps) > 1 and self.checkpoints.best.exists():
+            best = load_checkpoint(self.checkpoints.best)
+            weights, steps = best.weights, best.position.step
+        self.metrics.plot()
+        manifest = Manifest(
+            base_model=settings.model,
+            bits=settings.bits,
+            lora=settings.lora,
+            limits=provenance.limits,
+            data_hash=self.identity["data"],
+            train_conversations=provenance.train_conversations,
+            valid_conversations=provenance.valid_conversations,
+            steps=steps,
+        )
+        write_card(self.out, manifest)
+        save_adapter(self.out, weights, manifest)

@@ -1,0 +1,44 @@
+"""What a training run is asked to do."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..inference.adapters import Lora
+from ..kernel import PagefaultError
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str
+    bits: int  # For a base that is not quantized yet.
+    lora: Lora
+    learning_rate: float
+    max_tokens: int  # Of one example. A longer one is refused, never cut.
+
+    # The run ends after `steps` if given, and otherwise after `epochs`. `hours` can end it sooner.
+    epochs: float = 1.0
+    steps: int | None = None
+    hours: float | None = None
+
+    windows_per_step: int = 1
+    decision_weight: float = 1.0
+    topic_weight: float = 0.3
+    seed: int = 0
+    validations: int = 4
+    valid_windows: int = 64
+
+    save_every: int = 20
+    recompute: bool | None = None  # Trade a third more work for memory. None: only where needed.
+
+    def __post_init__(self) -> None:
+        sizes = ("learning_rate", "max_tokens", "epochs", "steps", "hours", "windows_per_step", "save_every")
+        for name, value in [*((name, getattr(self, name)) for name in sizes), *asdict(self.lora).items()]:
+            if value is not None and not 0 < value < math.inf:
+                raise PagefaultError(f"The setting {name} must be above 0, not {value}.")
+        if self.bits not in (4, 8, 16):
+            raise PagefaultError(f"The setting bits must be 4, 8 or 16, not {self.bits}.")
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that shape the weights, and so must not change when a run resumes."""
+        return {k: v for k, v in asdict(self).items() if k not in ("save_every", "recompute")}

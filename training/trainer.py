@@ -1,0 +1,89 @@
+"""The model, its optimizer and one step of training. It knows nothing of files or schedules."""
+
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import mlx.core as mx
+import mlx.nn as nn
+import mlx.optimizers as optim
+from mlx.utils import tree_flatten, tree_map, tree_unflatten
+
+from ..inference.adapters import add_lora, lora_weights, set_lora_weights
+from ..inference.layers import PLAIN_DECODERS, is_plain_decoder
+from ..inference.loading import load_network
+from ..kernel import PagefaultError
+from .checkpoints import Checkpoint, Position
+from .examples import SharedWindow
+from .loss import Objective
+from .settings import Settings
+
+_MAX_GRADIENT_NORM = 1.0
+
+
+class Trainer:
+    def __init__(self, settings: Settings, marker: int) -> None:
+        self.network = load_network(settings.model, settings.bits)
+        if not is_plain_decoder(self.network):
+            raise PagefaultError(
+                f"Training supports {', '.join(PLAIN_DECODERS)} models without sliding windows, "
+                f"and {settings.model} is not one of them."
+            )
+        mx.random.seed(settings.seed)
+        add_lora(self.network, settings.lora)
+        self.objective = Objective(self.network, marker, settings)
+        self.optimizer = optim.AdamW(settings.learning_rate, weight_decay=0.0, bias_correction=True)
+        self.optimizer.init(self.network.trainable_parameters())
+        self.group = mx.distributed.init()
+
+    def step(self, windows: Sequence[SharedWindow], learning_rate: float) -> float:
+        """Update on the mean loss of the windows' examples, and return it. A non-finite one is skipped."""
+        loss, gradients = mx.array(0.0), None
+        for window in windows[self.group.rank() :: self.group.size()]:
+            more_loss, more = self.objective.gradients(window)
+            loss, gradients = loss + more_loss, tree_map(mx.add, gradients, more) if gradients else more
+            mx.eval(loss, gradients)
+
+        examples = sum(len(window.branches) for window in windows)
+        gradients = nn.average_gradients(gradients, self.group)
+        gradients = tree_map(lambda gradient: gradient * (self.group.size() / examples), gradients)
+        gradients, norm = optim.clip_grad_norm(gradients, _MAX_GRADIENT_NORM)
+        if not math.isfinite(float(norm)):
+            return math.nan
+        mean_loss = float(mx.distributed.all_sum(loss, group=self.group)) / examples
+        if math.isfinite(mean_loss):
+            self.optimizer.learning_rate = learning_rate
+            self.optimizer.update(self.network, gradients)
+            mx.eval(self.network.trainable_parameters(), self.optimizer.state)
+        return mean_loss
+
+    def validate(self, windows: Iterable[SharedWindow]) -> dict[str, float]:
+        """The loss, and how often the model would fault where it should and where it should not."""
+        losses: list[float] = []
+        probabilities: dict[bool, list[float]] = {True: [], False: []}
+        for window in windows:
+            scores = self.objective.scores(window)
+            mx.eval(scores.loss, scores.fault_probability)
+            for loss, probability, is_fault in zip(
+                scores.loss, scores.fault_probability, scores.is_fault, strict=True
+            ):
+                losses.append(float(loss))
+                probabilities[bool(is_fault)].append(float(probability))
+        result = {"valid_loss": fmean(losses)}
+        due, undue = probabilities[True], probabilities[False]
+        if due and undue:
+            result["right_faults"] = fmean(p >= 0.5 for p in due)
+            result["wrong_faults"] = fmean(p >= 0.5 for p in undue)
+            result["auroc"] = fmean((a > b) + (a == b) / 2 for a in due for b in undue)
+        return result
+
+    def checkpoint(self, position: Position, identity: dict[str, Any]) -> Checkpoint:
+        return Checkpoint(
+            lora_weights(self.network), dict(tree_flatten(self.optimizer.state)), position, identity
+        )
+
+    def restore(self, checkpoint: Checkpoint, source: Path) -> None:
+        set_lora_weights(self.network, checkpoint.weights, source)
+        self.optimizer.state = tree_unflatten(list(checkpoint.optimizer.items()))
