@@ -19,6 +19,9 @@ class Question:
     evidence: tuple[str, ...] = ()  # Memory ids. For an unanswerable question, the bait.
     reply: str | None = None  # A sentence that holds `answer`, where the source has one.
     topics: tuple[str, ...] = ()  # What to search for when each piece of evidence is missing, if known.
+    twin: int | None = None  # The index of an answerable question that this one resembles.
+    follow_up: str | None = None  # A shorter way to ask it straight after its twin: "And the pool?"
+    small_talk: bool = False  # A general turn that is a greeting or a statement, not a task.
     disputed: bool = False  # The errata found the source's answer faulty.
 
 

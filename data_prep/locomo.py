@@ -53,7 +53,7 @@ def read_locomo(path: Path, errata: Path | None = None) -> list[Conversation]:
     """The conversations in file order. Summaries and observations were never said, so they are left out."""
     conversations: list[Conversation] = []
     for number, sample in enumerate(read_records(path, "LoCoMo")):
-        conversation = _conversation(sample, f"{path}, conversation {number}")
+        conversation = parse_conversation(sample, f"{path}, conversation {number}")
         # A copy of the held-out conversation would be trained on.
         if any(conversation.id == other.id for other in conversations):
             raise PagefaultError(f"{path} holds {conversation.id!r} twice.")
@@ -65,7 +65,7 @@ def read_locomo(path: Path, errata: Path | None = None) -> list[Conversation]:
     return conversations
 
 
-def _conversation(sample: Any, place: str) -> Conversation:
+def parse_conversation(sample: Any, place: str) -> Conversation:
     with reading(place):
         name, entries = text_field(sample, "sample_id"), field(sample, "qa", list)
         memories = list(_messages(field(sample, "conversation", dict)))

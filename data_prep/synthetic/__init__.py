@@ -1,1 +1,5 @@
-"""Seeded first-person chats."""
+"""Generated first-person chats."""
+
+from .chats import generate_chats
+
+__all__ = ["generate_chats"]

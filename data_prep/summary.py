@@ -1,0 +1,66 @@
+"""The rows of an examples file, and the figures that describe them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from os.path import commonprefix
+from statistics import mean
+from typing import TypedDict
+
+from ..kernel.prompt import Message
+from ..kernel.protocol import MARKER
+from ..kernel.window import CountTokens
+
+SYNTHETIC = "synthetic"
+
+
+class Row(TypedDict):
+    messages: list[Message]
+    kind: str
+    conversation: str
+    window: str
+
+
+@dataclass(frozen=True)
+class Split:
+    """Token counts are of the messages' text, without the few that a chat template adds."""
+
+    rows: int
+    windows: int
+    generated_windows: int
+    kinds: dict[str, int]
+    fault_share: float
+    questions_per_window: float
+    mean_tokens: int  # Of one example.
+    max_tokens: int
+    shared_tokens: int  # Of all examples, counting a window's common prefix once.
+
+
+@dataclass(frozen=True)
+class Summary:
+    train: Split
+    valid: Split
+
+
+def summarise(rows: Sequence[Row], count_tokens: CountTokens) -> Split:
+    lengths: list[int] = []
+    shared_tokens = 0
+    windows = [list(group) for _, group in groupby(rows, key=lambda row: row["window"])]
+    for window in windows:
+        texts = ["\n".join(message["content"] for message in row["messages"]) for row in window]
+        prefix = commonprefix(texts)
+        prefix_tokens, branches = count_tokens(prefix), [count_tokens(text[len(prefix) :]) for text in texts]
+        lengths += [prefix_tokens + branch for branch in branches]
+        shared_tokens += prefix_tokens + sum(branches)
+    return Split(
+        rows=len(rows),
+        windows=len(windows),
+        generated_windows=sum(window[0]["conversation"] == SYNTHETIC for window in windows),
+        kinds=dict(Counter(row["kind"] for row in rows).most_common()),
+        fault_share=round(mean(row["messages"][-1]["content"].startswith(MARKER) for row in rows), 3),
+        questions_per_window=round(len(rows) / len(windows), 1),
+        mean_tokens=round(mean(lengths)),
+        max_tokens=max(lengths),
+        shared_tokens=shared_tokens,
+    )
