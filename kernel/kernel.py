@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from .errors import PagefaultError
 from .loop import Answer, Event, Limits, Model, run_loop
 from .memory import Memory
+from .paging.models import Embedder
+from .paging.packing import Hit, Packer
 from .store import Store
-from .window import CountTokens, Window, estimate_tokens, render
+from .window import CountTokens, Window, estimate_tokens
+
+if TYPE_CHECKING:
+    from .paging.pager import Pager
+
+_CATCH_UP = 64  # Memories without a vector that one `add` embeds beside its own.
 
 
 class Kernel:
-    def __init__(self, store: Store, count_tokens: CountTokens) -> None:
-        self.store = store
-        self.count_tokens = count_tokens
+    def __init__(
+        self, store: Store, count_tokens: CountTokens, embedder: Embedder | str | None = None
+    ) -> None:
+        self.store, self.count_tokens, self.embedder = store, count_tokens, embedder
 
     @classmethod
     def open(
@@ -22,32 +32,64 @@ class Kernel:
         path: str | Path,
         *,
         scope: str = "user:default",
-        embedder: object = "default",
+        embedder: Embedder | str | None = "default",
         count_tokens: CountTokens = estimate_tokens,
     ) -> Self:
-        return cls(Store(path, scope), count_tokens)
+        """`embedder` is a name or a folder, loaded on first use, an object, or None for keywords only."""
+        if not isinstance(embedder, str | None) and not all(hasattr(embedder, a) for a in ("name", "embed")):
+            raise PagefaultError(
+                "An embedder is a name, None, or an object with `name` and `embed(texts, query=)`."
+            )
+        return cls(Store(path, scope), count_tokens, embedder)
+
+    @cached_property
+    def pager(self) -> "Pager":
+        from .paging.pager import Pager  # Late, because it brings NumPy.
+
+        return Pager(self.store, self.embedder)
 
     def add(self, memories: Iterable[Memory]) -> list[Memory]:
-        return self.store.add(memories)
+        """Store the memories and return the new ones. If the embedder fails, their vectors come later."""
+        added = self.store.add(memories)
+        if self.embedder is not None and (vectors := self.pager.vectors):
+            try:
+                vectors.fill(len(added) + _CATCH_UP)
+            except PagefaultError as error:
+                vectors.report(str(error))
+        return added
 
-    def rank(self, question: str, limit: int = 100, *, exclude: Collection[str] = ()) -> list[Memory]:
+    def fill_vectors(self, limit: int | None = None) -> int:
+        """Embed the memories that lack a vector from this embedder, and return how many there were.
+
+        Without a `limit`, it then deletes the vectors of any other embedder.
+        """
+        if self.embedder is None or (vectors := self.pager.vectors) is None:
+            return 0
+        filled = vectors.fill(limit)
+        if limit is None:
+            vectors.drop_other_spaces()
+        return filled
+
+    def rank(
+        self, question: str, limit: int = 100, *, exclude: Collection[str] = (), today: date | None = None
+    ) -> list[Memory]:
         """The best memories first, ranked as if those with an id in `exclude` had never been stored."""
-        found = self.store.fetch(self.store.index.search(question, limit + len(exclude))).values()
-        return [memory for memory in found if memory.id not in exclude][:limit]
+        ranked: dict[int, Memory] = {}
+        for hit in self.pager.hits(question, limit, exclude=exclude, today=today):
+            ranked |= {each.seq: each.memory for each in (*hit.newer, hit)}
+            if len(ranked) >= limit:
+                break
+        return list(ranked.values())[: max(limit, 0)]
 
     def pack(
         self, ranked: Iterable[Memory], limit: int = 30, budget: int = 3000, *, recent: Sequence[Memory] = ()
     ) -> Window:
         """A window of the first memories in `ranked` that fit."""
-        window = Window(recent=list(recent))
-        for memory in ranked:
-            if len(window.memories) == limit:
-                break
-            memories = sorted([*window.memories, memory], key=lambda m: (str(m.said_at), len(m.id), m.id))
-            text = render(memories)
-            if (tokens := self.count_tokens(text)) <= budget:
-                window = Window(memories, text, tokens, list(recent))
-        return window
+        memories = list(ranked)
+        seqs = self.store.seqs(memory.id for memory in memories)
+        last = max(seqs.values(), default=0)  # One that was never stored goes after those said with it.
+        hits = (Hit(seqs.get(memory.id, last + 1), memory, "given") for memory in memories)
+        return self._packer(limit, budget).pack(hits, recent=recent)
 
     def page(
         self,
@@ -58,13 +100,38 @@ class Kernel:
         recent: Sequence[Memory] = (),
         today: date | None = None,
     ) -> Window:
-        return self.pack(self.rank(question), limit, budget, recent=recent)
+        """At most `limit` memories and `budget` tokens, pinned memories and `recent` turns included."""
+        return self._page(question, limit, budget, recent, today, explain=False)[0]
 
-    def reload(self, question: str, topic: str, loaded: Sequence[Window], limits: Limits) -> Window:
+    def explain(
+        self,
+        question: str,
+        limit: int = 30,
+        budget: int = 3000,
+        *,
+        recent: Sequence[Memory] = (),
+        today: date | None = None,
+    ) -> tuple[Window, list[Hit]]:
+        """The window that `page` gives, and why each memory is in it, in the order of loading."""
+        return self._page(question, limit, budget, recent, today, explain=True)
+
+    def reload(
+        self,
+        question: str,
+        topic: str,
+        loaded: Sequence[Window],
+        limits: Limits,
+        *,
+        today: date | None = None,
+    ) -> Window:
         """Memories on a fault's topic that are in none of the `loaded` windows."""
-        seen = {memory.id for window in loaded for memory in (*window.memories, *window.recent)}
-        fresh = (memory for memory in self.rank(topic) if memory.id not in seen)
-        return self.pack(fresh, limits.reload_memories, limits.reload_tokens)
+        seen = [memory for window in loaded for memory in (*window.memories, *window.recent)]
+        recent = [turn for window in loaded for turn in window.recent]
+        packer = self._packer(limits.reload_memories, limits.reload_tokens, topic)
+        packer.skip(seen)
+        return packer.pack(
+            self.pager.hits(topic, len(seen) + limits.reload_memories, recent=recent, today=today)
+        )
 
     def ask(
         self,
@@ -81,7 +148,7 @@ class Kernel:
             question,
             model,
             self.page(question, limits.memories, limits.tokens, recent=recent, today=today),
-            lambda topic, loaded: self.reload(question, topic, loaded, limits),
+            lambda topic, loaded: self.reload(question, topic, loaded, limits, today=today),
             max_reloads=limits.reloads,
             today=today,
             on_event=on_event,
@@ -95,3 +162,22 @@ class Kernel:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _page(
+        self,
+        question: str,
+        limit: int,
+        budget: int,
+        recent: Sequence[Memory],
+        today: date | None,
+        explain: bool,
+    ) -> tuple[Window, list[Hit]]:
+        packer = self._packer(limit, budget, question)
+        pinned = [Hit(seq, memory, "pinned") for seq, memory in reversed(self.store.pinned().items())]
+        hits = self.pager.hits(question, limit, recent=recent, today=today, explain=explain)
+        return packer.pack(hits, pinned, recent), packer.hits
+
+    def _packer(self, limit: int, budget: int, question: str = "") -> Packer:
+        if limit < 0 or budget < 0:
+            raise PagefaultError(f"A window cannot hold {limit} memories in {budget} tokens.")
+        return Packer(self.count_tokens, limit, budget, question)

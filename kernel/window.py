@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from .memory import Memory
+from .dates import annotate, write_day
+from .memory import IDENTITY, Memory
 from .protocol import defuse
 
 CountTokens = Callable[[str], int]
+
+_UNDATED = "[undated]"
+_NOT_IN_NAMES = str.maketrans("[]:", "   ")  # With these, a name could pass for a header or end early.
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,33 @@ def estimate_tokens(text: str) -> int:
 
 
 def render(memories: Iterable[Memory]) -> str:
-    """One line a memory, under the day on which it was said."""
-    lines, day = [], None
-    for memory in memories:
-        if memory.said_at and memory.said_at.date() != day:
-            day = memory.said_at.date()
-            lines.append(f"[{day.day} {day:%B %Y}]")
-        who = memory.speaker or (memory.source_role or "note").capitalize()
-        lines.append(defuse(" ".join(f"{who}: {memory.content}".split())))
+    """Identity and pinned memories first. Then one line a memory, under the day on which it was said."""
+    return lay_out((memory, line(memory)) for memory in memories)
+
+
+def lay_out(entries: Iterable[tuple[Memory, str]]) -> str:
+    lines, above = [], _UNDATED
+    for memory, text in sorted(entries, key=lambda entry: not is_resident(entry[0])):
+        if header(memory) != above:
+            lines.append(above := header(memory))
+        lines.append(text)
     return "\n".join(lines)
+
+
+def is_resident(memory: Memory) -> bool:
+    """Whether it is loaded whatever the question."""
+    return (memory.pinned or memory.type == IDENTITY) and memory.status == "active"
+
+
+def header(memory: Memory) -> str:
+    return f"[{write_day(memory.said_at.date())}]" if memory.said_at else _UNDATED
+
+
+def line(memory: Memory) -> str:
+    """`Speaker: text`. It never holds a line break, so no memory can forge another or a header."""
+    name = memory.speaker or (memory.source_role or "").capitalize()
+    who = " ".join(name.translate(_NOT_IN_NAMES).split()) or "Note"
+    if memory.status == "superseded":
+        who += " (outdated)"
+    text = " ".join(memory.content.split())
+    return defuse(f"{who}: {annotate(text, memory.said_at.date()) if memory.said_at else text}")

@@ -1,0 +1,239 @@
+"""Dates in text: relative phrases resolved against the day they were said, and periods in a question."""
+
+import re
+from calendar import monthrange
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+# Spelled out, because `strftime` follows the locale and the prompt must not.
+MONTHS = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # Northern hemisphere.
+_NUMBERS = (
+    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve",
+    "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty",
+)  # fmt: skip
+_STEPS = {"last": -1, "this past": -1, "past": -1, "this": 0, "next": 1, "this coming": 1}
+
+
+@dataclass(frozen=True)
+class Period:
+    first: date
+    last: date
+    label: str
+
+
+@dataclass(frozen=True)
+class Mention:
+    start: int
+    end: int
+    period: Period
+
+
+def write_day(day: date) -> str:
+    return f"{day.day} {MONTHS[day.month - 1]} {day.year}"
+
+
+def annotate(text: str, said: date) -> str:
+    """Write each relative phrase's date right after it: `yesterday (7 May 2023)`."""
+    for mention in reversed(relative_mentions(text, said)):
+        text = f"{text[: mention.end]} ({mention.period.label}){text[mention.end :]}"
+    return text
+
+
+def relative_mentions(text: str, said: date) -> list[Mention]:
+    return list(_scan(text, said, _RELATIVE)) if _hints_at_a_date(text) else []
+
+
+def named_period(question: str, today: date) -> Period | None:
+    """The span of all the dates in a question. One without a year is the latest up to `today`."""
+    mentions = list(_scan(question, today, _ABSOLUTE)) or relative_mentions(question, today)
+    if not mentions:
+        return None
+    periods = [mention.period for mention in mentions]
+    label = ", ".join(period.label for period in periods)
+    return Period(min(period.first for period in periods), max(period.last for period in periods), label)
+
+
+def _day(day: date) -> Period:
+    return Period(day, day, write_day(day))
+
+
+def _month(year: int, month: int) -> Period:
+    """`month` may run past either end of the year."""
+    year, index = divmod(year * 12 + month - 1, 12)
+    first = date(year, index + 1, 1)
+    return Period(first, first.replace(day=monthrange(year, index + 1)[1]), f"{MONTHS[index]} {year}")
+
+
+def _year(year: int) -> Period:
+    return Period(date(year, 1, 1), date(year, 12, 31), str(year))
+
+
+def _season(name: str, year: int) -> Period:
+    """The one that begins in `year`."""
+    month = _SEASONS[name]
+    return Period(date(year, month, 1), _month(year, month + 2).last, f"{name} {year}")
+
+
+def _shift(said: date, count: int, unit: str) -> Period:
+    match unit:
+        case "day" | "night":
+            return _day(said + timedelta(count))
+        case "week":
+            day = said + timedelta(weeks=count)
+            label = f"week before {write_day(said)}" if count == -1 else f"around {write_day(day)}"
+            return Period(day - timedelta(4), day + timedelta(4), label)
+        case "weekend":
+            return _weekend(said, count)
+        case "month":
+            return _month(said.year, said.month + count)
+        case _:
+            return _year(said.year + count)
+
+
+def _weekend(said: date, count: int) -> Period:
+    saturday = said + timedelta(5 - said.weekday(), weeks=count)
+    return Period(saturday, saturday + timedelta(1), f"weekend of {write_day(saturday)}")
+
+
+def _named_day(match: re.Match[str], said: date) -> Period:
+    phrase = match[0].lower()
+    direction = 1 if "tomorrow" in phrase else -1 if "yesterday" in phrase or "last" in phrase else 0
+    return _day(said + timedelta(direction * (2 if "before" in phrase or "after" in phrase else 1)))
+
+
+def _counted(match: re.Match[str], said: date) -> Period:
+    word, unit = match["count"].lower(), match["unit"].lower()
+    sign = -1 if match[0].lower().endswith(("ago", "back")) else 1
+    if "few" in word or "several" in word:  # Too vague for one day, so the label stays vague too.
+        near, far = sorted((_shift(said, sign * n, unit) for n in (2, 5)), key=lambda period: period.first)
+        return Period(near.first, far.last, f"{'before' if sign < 0 else 'after'} {write_day(said)}")
+    count = _NUMBERS.index(word) + 1 if word in _NUMBERS else 2 if "couple" in word else 1
+    period = _shift(said, sign * (int(word) if word.isdigit() else count), unit)
+    if unit == "week":
+        return Period(period.first, period.last, write_day(period.first + timedelta(4)))
+    return period
+
+
+def _step(match: re.Match[str]) -> int:
+    return _STEPS[" ".join(match["step"].lower().split())]
+
+
+def _stepped_unit(match: re.Match[str], said: date) -> Period:
+    step, unit = _step(match), match["unit"].lower()
+    if unit == "week" and step >= 0:
+        monday = said + timedelta(-said.weekday(), weeks=step)
+        return Period(monday, monday + timedelta(6), f"week {'after' if step else 'of'} {write_day(said)}")
+    return _shift(said, step, unit)
+
+
+def _before_last(match: re.Match[str], said: date) -> Period:
+    return _shift(said, -2, match["unit"].lower())
+
+
+def _stepped_weekday(match: re.Match[str], said: date) -> Period:
+    ahead = _WEEKDAYS.index(match["name"][:3].lower()) - said.weekday()
+    return _day(said + timedelta({-1: ahead % 7 - 7, 0: ahead, 1: ahead % 7 or 7}[_step(match)]))
+
+
+def _stepped_span(match: re.Match[str], said: date) -> Period:
+    """A season or a month by name: the latest that is over, the nearest, or the first still to come."""
+    name, years = match["name"].lower(), range(said.year - 2, said.year + 2)
+    spans = [_season(name, y) if name in _SEASONS else _month(y, _month_number(name)) for y in years]
+    if _step(match) < 0:
+        return [span for span in spans if span.last < said][-1]
+    if _step(match) > 0:
+        return next(span for span in spans if span.first > said)
+    if name != "winter":
+        return spans[2]
+    return spans[1] if said.month < 6 else spans[2]
+
+
+def _month_number(name: str) -> int:
+    return [month[:3].lower() for month in MONTHS].index(name[:3].lower()) + 1
+
+
+def _calendar(match: re.Match[str], today: date) -> Period:
+    parts = match.groupdict()
+    year = int(parts.get("year") or today.year)
+    if season := parts.get("season"):
+        return _season(season.lower(), year)
+    if not (name := parts.get("month")):
+        return _year(year)
+    month, day = int(name) if name.isdigit() else _month_number(name), int(parts.get("day") or 0)
+    if not parts.get("year") and (month, day) > (today.month, today.day):
+        year -= 1
+    return _day(date(year, month, day)) if day else _month(year, month)
+
+
+_Rule = tuple[re.Pattern[str], Callable[[re.Match[str], date], Period]]
+
+
+def _rule(pattern: str, resolve: Callable[[re.Match[str], date], Period]) -> _Rule:
+    spaced = pattern.replace(" ", r"\s{1,3}")
+    return re.compile(rf"(?<!\w)(?ai:{spaced})(?!\w)"), resolve
+
+
+def _scan(text: str, said: date, rules: tuple[_Rule, ...]) -> Iterator[Mention]:
+    """Left to right. Where two rules overlap, the earlier and then the longer match wins."""
+    matches = [(match, resolve) for pattern, resolve in rules for match in pattern.finditer(text)]
+    reached = 0
+    for match, resolve in sorted(matches, key=lambda found: (found[0].start(), -found[0].end())):
+        if match.start() >= reached:
+            reached = match.end()
+            try:
+                yield Mention(*match.span(), resolve(match, said))
+            except (ValueError, OverflowError, IndexError):
+                continue  # "31 February", or "9999 years ago".
+
+
+def _hints_at_a_date(text: str) -> bool:
+    """A quick test that spares most messages the rules."""
+    lower = text.lower()
+    return any(hint in lower for hint in _HINTS) and _UNIT_HINT.search(lower) is not None
+
+
+_HINTS = ("last", "this", "next", "ago", "back", "today", "tonight", "yesterday", "tomorrow", "in ", "from")
+_UNIT_HINT = re.compile(r"last|this|next|day|night|week|month|year|tomorrow")
+
+_COUNT = (
+    rf"(?<![\d][.,/-])(?<!ty[\s-])(?<!half\s)(?P<count>\d{{1,4}}|{'|'.join(_NUMBERS)}"
+    r"|(?:a )?couple(?: of)?|(?:a )?few|several|an?)"
+)
+_UNIT = r"(?P<unit>day|night|weekend|week|month|year)"
+# "The last week of June" and "my last year at school" are not relative to the day they are said.
+_STEP = (
+    r"(?<!\bthe\s)(?<!\bmy\s)(?<!\bour\s)(?<!\bhis\s)(?<!\btheir\s)(?<!\byour\s)"
+    r"(?P<step>last|this past|this coming|this|next)"
+)
+_WEEKDAY = r"(?P<name>(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|wed|thu(?:rs?)?|fri)"
+_MONTH = rf"(?P<month>{'|'.join(MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.?"
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_AND_YEAR = rf"(?:(?:, |,| ){_YEAR})?"
+
+_RELATIVE = (
+    _rule(r"(?:the )?day (?:before yesterday|after tomorrow)|yesterday|tomorrow|last night", _named_day),
+    _rule(r"to(?:day|night)(?!['’]s)|this (?:morning|afternoon|evening)", _named_day),
+    _rule(rf"{_COUNT} {_UNIT}s? (?:ago|back|from (?:now|today))", _counted),
+    # "In two weeks" alone may be a duration: "I read it in two days".
+    _rule(rf"in {_COUNT} {_UNIT}s?['’]?s? time", _counted),
+    _rule(rf"{_STEP} (?P<unit>weekend|week|month|year)", _stepped_unit),
+    _rule(r"the (?P<unit>night|weekend|week|month|year) before last", _before_last),
+    _rule(rf"{_STEP} {_WEEKDAY}", _stepped_weekday),
+    _rule(rf"{_STEP} (?P<name>{'|'.join([*_SEASONS, *MONTHS]).replace('May', '(?-i:May)')})", _stepped_span),
+)
+_ABSOLUTE = (
+    _rule(rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)", _calendar),
+    _rule(rf"{_DAY}(?: of | ){_MONTH}{_AND_YEAR}", _calendar),
+    _rule(rf"{_MONTH} {_DAY}{_AND_YEAR}", _calendar),
+    _rule(rf"{_MONTH}(?: of |, | ){_YEAR}", _calendar),
+    _rule(rf"(?:in|during|of|since|early|late) {_MONTH}(?!,? (?:of )?\d)", _calendar),
+    _rule(rf"(?P<season>{'|'.join(_SEASONS)})(?: of | ){_YEAR}", _calendar),
+    _rule(rf"(?:in|during|of|since|early|late) {_YEAR}(?!-\d\d-)", _calendar),
+)

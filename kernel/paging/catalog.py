@@ -1,0 +1,149 @@
+"""A scope's traits in memory, as columns, so that a question can weigh every memory at once."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..store.index import SearchIndex
+from .traits import LAYOUT, Flag
+
+Floats = NDArray[np.float32]
+Places = NDArray[np.intp]
+
+RECORD = np.dtype([(name, f"<{code}") for name, code in LAYOUT.items()])
+
+
+@dataclass(frozen=True)
+class View:
+    """The memories that count for a question, in reading order: session by session, turn by turn.
+
+    A *row* is a memory's index in the catalog, and a *place* is its index here.
+    """
+
+    records: NDArray[Any]
+    seqs: NDArray[np.int64]  # By row.
+    rows: Places  # By place.
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """A trait, by place."""
+        if name not in self._columns:
+            self._columns[name] = self.records[name][self.rows]
+        return self._columns[name]
+
+    def places(self, seqs: NDArray[np.int64]) -> Places:
+        """Of those among `seqs` that are in view."""
+        rows = np.minimum(self.seqs.searchsorted(seqs), len(self.seqs) - 1)
+        places: Places = self._place_of_row[rows[self.seqs[rows] == seqs]]
+        return places[places >= 0]
+
+    def flagged(self, flag: Flag) -> NDArray[np.bool_]:
+        return np.asarray(self["flags"] & int(flag) > 0)
+
+    @cached_property
+    def session(self) -> Places:
+        """Sessions numbered from 0, by place."""
+        keys = self["session"]
+        return np.cumsum(np.concatenate([[False], keys[1:] != keys[:-1]]))
+
+    @cached_property
+    def session_starts(self) -> Places:
+        return np.flatnonzero(np.diff(self.session, prepend=-1))
+
+    @cached_property
+    def session_sizes(self) -> Places:
+        return np.bincount(self.session)
+
+    @cached_property
+    def brevity(self) -> Floats:
+        """BM25's weight for one occurrence of a word."""
+        length = self["length"].astype(np.float32)
+        return np.asarray(2.2 / (1 + 1.2 * (0.5 + 0.5 * length / max(length.mean(), 1))), np.float32)
+
+    @cached_property
+    def bare_questions(self) -> Places:
+        """Questions that state nothing, and are not about the person they are put to."""
+        return np.flatnonzero(self.flagged(Flag.ONLY_ASKS) & (self["second_person"] == 0))
+
+    @cached_property
+    def speakers(self) -> frozenset[int]:
+        return frozenset(np.unique(self["speaker"]).tolist()) - {0}
+
+    @cached_property
+    def latest_day(self) -> int:
+        return int(self["day"].max())
+
+    @cached_property
+    def recency(self) -> Floats:
+        """From 0 for the oldest to 1 for the newest."""
+        age = self["at"] - self["at"].min()
+        return np.asarray(age / max(age.max(), 86400), np.float32)
+
+    @cached_property
+    def repeated(self) -> Places:
+        """The memories that were said again later, word for word."""
+        copies = np.sort(self["copy"])
+        places = np.flatnonzero(np.isin(self["copy"], copies[1:][copies[1:] == copies[:-1]]))
+        places = places[np.lexsort((self.rows[places], self["at"][places], self["copy"][places]))]
+        return np.asarray(places[:-1][self["copy"][places[1:]] == self["copy"][places[:-1]]])
+
+    @cached_property
+    def corrections(self) -> dict[int, list[int]]:
+        """From a seq to those of the later statements that correct it."""
+        links: dict[int, list[int]] = {}
+        rows = np.sort(self.rows[self["corrects"] > 0])
+        for seq, *earlier in self.records[["seq", "corrects", "corrects_too"]][rows].tolist():
+            for old in filter(None, earlier):
+                links.setdefault(old, []).append(seq)
+        return links
+
+    @cached_property
+    def _place_of_row(self) -> Places:
+        places = np.full(len(self.seqs), -1)
+        places[self.rows] = np.arange(len(self.rows))
+        return places
+
+    @cached_property
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {}
+
+
+class Catalog:
+    """It follows the index, whichever process writes to it."""
+
+    def __init__(self, index: SearchIndex) -> None:
+        self.index = index
+        self.forget()
+
+    def forget(self) -> None:
+        self.generation: bytes | None = None
+        self._data = b""
+        self._whole = self._view = _arrange(self._data)
+        self._hidden: frozenset[int] = frozenset()
+
+    def view(self, hidden: Collection[int]) -> View:
+        """Everything, as if the memories with these seqs had never been stored."""
+        self.generation = self.index.generation()
+        last = int(self._whole.seqs[-1]) if self._data else 0
+        if self.generation and (new := list(self.index.records(last))):
+            self._data = b"".join([self._data, *new])
+            self._whole = self._view = _arrange(self._data)
+            self._hidden = frozenset()
+        if not hidden or not self._data:
+            return self._whole
+        if self._hidden != frozenset(hidden):
+            self._hidden, whole = frozenset(hidden), self._whole
+            rows = np.delete(whole.rows, whole.places(np.fromiter(hidden, np.int64)))
+            self._view = View(whole.records, whole.seqs, rows)
+        return self._view
+
+
+def _arrange(data: bytes) -> View:
+    records = np.frombuffer(data, RECORD)
+    return View(records, records["seq"].copy(), np.argsort(records["session"], kind="stable"))

@@ -1,0 +1,118 @@
+"""Reading a question: which words to look for, whom and when it is about, and what kind of thing it is."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from ..dates import Period, named_period
+from ..memory import Memory
+from ..store.rows import digest
+from .words import content_words, vocabulary, words
+
+_MAX_WORDS = 48  # Of a pasted document, only the two ends are searched for.
+_NAME_WEIGHT = 0.1  # A speaker's name in a message is mostly someone else greeting them.
+_FRAME_WEIGHT = 0.3
+_CONTEXT_WEIGHT = 0.6
+
+# Words that shape a question without saying what it is about.
+_FRAME = vocabulary("""
+    kind type sort mention mentioned say tell remind remember recall describe likely often long ago thing things
+    way ways recently previous earlier conversation chat discuss discussed talk talked talking
+""")
+_PLEASANTRIES = vocabulary("""
+    hi hello hey hiya howdy thanks thank thx ty cheers bye goodbye ok okay cool great nice awesome perfect lol
+    haha yes yeah yep no nope sure alright good wow sorry welcome hmm fine appreciate later goodnight
+    谢 谢谢 你 好 你好 gracias merci danke hola bonjour
+""")
+_FILLER = vocabulary("""
+    a all again and am are day doing evening afternoon morning night for get going have help helpful helps how i
+    is it lot much now oh really see so soon sounds that the there today too very well you your worries problem
+""")
+_GREETING = re.compile(r"\W*(?:how are you|how['’]?s it going|what['’]?s up|got it|see you|never ?mind)\b")
+_POINTERS = vocabulary("it its that this there then those these they them their he him his she her one")
+_RESUMES = re.compile(
+    r"\b(?:(?:were|was|did|have|had) (?:we|i) (?:just |last |been )?(?:work|talk|discuss|do|chat|up to)"
+    r"|where (?:were we|was i)\W*$|le(?:ft|ave) off|(?:last|previous) (?:time|session|chat|conversation))"
+)
+_RESUMING_WORDS = vocabulary("""
+    work working worked chatting discussing last time session leave pick continue let recap summarize summarise
+    resume hi hey hello ok okay
+""")
+_PAST = re.compile(
+    r"\b(?:before|used? to|previous|former|old|original|earlier|back then|at first|initial|change|history)"
+)
+_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:day|date|month|year|time))\b")
+_AMOUNT = re.compile(r"\bhow (?:many|much|long|old|often|far)\b")
+_NAME = re.compile(r"\b(?:where|who|which|name|names|called|title)\b")
+_YOU_SAID = re.compile(
+    r"\b(?:(?:did|had|have) you|you(?:['’]ve| had| have)? (?:\w+ed|said|told|gave|wrote|made)|your \w+)\b"
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str  # What is embedded.
+    terms: dict[str, float]  # Words and their weights.
+    speakers: list[int]  # The keys of those it names, in order.
+    period: Period | None
+    asks_when: bool
+    asks_amount: bool
+    asks_name: bool
+    asks_assistant: bool  # About something that the assistant said.
+
+
+def read_query(question: str, recent: Sequence[Memory], today: date, speakers: Collection[int]) -> Query:
+    text, every = " ".join(question.split()), words(question)
+    lower, weights = text.lower(), dict.fromkeys(_ends(content_words(every) or every), 1.0)
+    if recent and _is_follow_up(every):
+        turns = [" ".join(turn.content.split())[:300] for turn in recent[-2:] if not turn.refused]
+        text = " ".join([*turns, text])
+        weights = dict.fromkeys(_ends(content_words(words(text))), _CONTEXT_WEIGHT) | {
+            word: 1.0 for word in content_words(every)
+        }
+    named = {word: key for word in weights if (key := digest(word)) in speakers}
+    for word in weights:
+        weights[word] *= _NAME_WEIGHT if word in named else _FRAME_WEIGHT if word in _FRAME else 1
+    return Query(
+        text=text,
+        terms=weights,
+        speakers=list(named.values()),
+        period=named_period(question, today),
+        asks_when=bool(_WHEN.search(lower)),
+        asks_amount=bool(_AMOUNT.search(lower)),
+        asks_name=bool(_NAME.search(lower)),
+        asks_assistant=bool(_YOU_SAID.search(lower)),
+    )
+
+
+def is_small_talk(question: str) -> bool:
+    """A greeting, thanks or the like, and nothing more. Text with no words counts too."""
+    rest, greetings = _GREETING.subn(" ", question.lower())
+    every = set(words(rest))
+    if not greetings and every & {"how"} and not every & {"you"}:  # "OK, how much?"
+        return False
+    friendly = greetings or not every or not every.isdisjoint(_PLEASANTRIES)
+    return bool(friendly) and every - _PLEASANTRIES <= _FILLER
+
+
+def asks_to_resume(question: str) -> bool:
+    """As in "what were we working on?", with no subject of its own."""
+    if not _RESUMES.search(question.lower()):
+        return False
+    return set(content_words(words(question))) <= _RESUMING_WORDS | _FRAME
+
+
+def looks_back(question: str) -> bool:
+    """Whether an outdated version of a memory could be the answer."""
+    return bool(_PAST.search(question.lower())) or named_period(question, date.today()) is not None
+
+
+def _is_follow_up(every: list[str]) -> bool:
+    own = [word for word in content_words(every) if word not in _FRAME | _PLEASANTRIES]
+    continues = every[:1] == ["and"] or every[:2] in (["what", "about"], ["how", "about"])
+    return not own or (len(own) <= 3 and (continues or not _POINTERS.isdisjoint(every)))
+
+
+def _ends(every: list[str]) -> list[str]:
+    return every if len(every) <= _MAX_WORDS else every[: _MAX_WORDS // 2] + every[-_MAX_WORDS // 2 :]
