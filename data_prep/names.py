@@ -9,7 +9,7 @@ from ..kernel import Memory
 from .conversation import Question
 from .recipe import Recipe
 from .synthetic.wording import training_wording
-from .words import answer_parts, holds
+from .words import answer_parts, holds, stems
 
 Names = Mapping[str, str]  # From old to new.
 
@@ -33,10 +33,11 @@ def rename(text: str, names: Names) -> str:
 
     def new_name(match: re.Match[str]) -> str:
         word = match[0]
-        owners = [new for old, new in names.items() if old.startswith(word)]
-        # "An" is no nickname of Andrew's, but ", Jo!" is one of Joanna's.
-        addressed = len(word) > 2 or text[match.end() : match.end() + 1] in tuple("!?.,")
-        return names.get(word) or (owners[0] if len(owners) == 1 and addressed else word)
+        owners = [new for old, new in names.items() if old.startswith(word.removesuffix("s"))]
+        nickname = (
+            len(owners) == 1 and len(word.removesuffix("s")) > 1 and stems(word)
+        )  # "And" is not Andrew.
+        return names.get(word) or (owners[0] if nickname else word)
 
     return re.sub(r"\b[A-Z]\w+", new_name, text) if names else text
 

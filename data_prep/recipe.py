@@ -15,7 +15,7 @@ class Recipe:
     fault_share: float = 0.3  # Of the training rows.
     passes: int = 3  # How many times the questions are regrouped into new windows.
     questions_per_window: int = 11
-    synthetic_chats: int = 60
+    synthetic_chats: int = 75
     validation_chats: int = 4  # Generated, beside the training ones.
     held_out: int = 0
     validation: tuple[int, ...] = ()  # If empty, the last conversations: 8 and 9 in LoCoMo.
@@ -43,7 +43,7 @@ class Recipe:
 def split_conversations(
     conversations: Sequence[Conversation], recipe: Recipe
 ) -> tuple[list[Conversation], list[Conversation]]:
-    """Whole conversations for training and for validation. The held-out one is in neither, and is not read."""
+    """Whole conversations for training and for validation. The held-out one is in neither."""
     if not conversations:
         return [], []
     for number in (recipe.held_out, *recipe.validation):

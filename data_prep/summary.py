@@ -49,7 +49,7 @@ def summarise(rows: Sequence[Row], count_tokens: CountTokens) -> Split:
     windows = [list(group) for _, group in groupby(rows, key=lambda row: row["window"])]
     for window in windows:
         texts = ["\n".join(message["content"] for message in row["messages"]) for row in window]
-        prefix = commonprefix(texts)
+        prefix = commonprefix(texts)  # noqa: RUF071 (these are not paths)
         prefix_tokens, branches = count_tokens(prefix), [count_tokens(text[len(prefix) :]) for text in texts]
         lengths += [prefix_tokens + branch for branch in branches]
         shared_tokens += prefix_tokens + sum(branches)

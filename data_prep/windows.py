@@ -66,7 +66,7 @@ class SharedWindows:
         self, conversation: Conversation, kernel: Kernel, recipe: Recipe, limits: Limits, mix: Mix
     ) -> None:
         self.conversation, self.kernel, self.recipe, self.limits = conversation, kernel, recipe, limits
-        self.mix = mix
+        self.mix, self.today = mix, conversation.today
         self.rng = Random(f"{recipe.seed}:{conversation.id}")
         self.labeller = Labeller(conversation)
         self.memories = {memory.id: memory for memory in conversation.memories}
@@ -76,7 +76,8 @@ class SharedWindows:
         self.costs = {id: kernel.pack([self.memories[id]], 1, 10**9).tokens for id in cited}
         self.questions = self._teachable(conversation.questions)
         self.hits = {
-            question.index: kernel.rank(question.text, limits.memories) for question in self.questions
+            question.index: kernel.rank(question.text, limits.memories, today=self.today)
+            for question in self.questions
         }
         self.uses: Counter[tuple[int, bool]] = Counter()  # By question, and by whether it was a fault.
 
@@ -149,7 +150,7 @@ class SharedWindows:
     def _decoys(self) -> dict[int, list[Memory]]:
         """What would be paged for each question if its answer had never been said."""
         return {
-            question.index: self.kernel.rank(question.text, DECOYS, exclude=giveaways)
+            question.index: self.kernel.rank(question.text, DECOYS, exclude=giveaways, today=self.today)
             for question in self.questions
             if (giveaways := self.labeller.giveaways(question))
         }
@@ -181,7 +182,7 @@ class SharedWindows:
             if ("reload_fault" if question.answer is None else "reload_answer") in found:
                 continue
             topic = example.topic or (question.topics or [topic_of(question.text)])[0]
-            reload = self.kernel.reload(question.text, topic, [window], self.limits)
+            reload = self.kernel.reload(question.text, topic, [window], self.limits, today=self.today)
             if names:
                 reload = self._pack(
                     reload.memories, names, self.limits.reload_memories, self.limits.reload_tokens
@@ -194,18 +195,20 @@ class SharedWindows:
     def _teachable(self, questions: Sequence[Question]) -> list[Question]:
         # Where the errata dispute who said what, the trap made from that message is in doubt as well.
         doubted = {id for question in questions if question.disputed for id in question.evidence}
-        return [
-            question
-            for question in questions
-            if question.category != GENERAL
-            and not question.disputed
-            and (len(question.evidence) == 1 or self._fits(set(question.evidence), room=0.5))
-            and (
-                doubted.isdisjoint(question.evidence)
-                if question.answer is None
-                else question.evidence and len(question.answer.split()) <= LONGEST_ANSWER
-            )
-        ]
+
+        def sound(question: Question) -> bool:
+            if question.category == GENERAL or question.disputed:
+                return False
+            if len(question.evidence) > 1 and not self._fits(set(question.evidence), room=0.5):
+                return False
+            if question.answer is None:
+                return doubted.isdisjoint(question.evidence)
+            return bool(question.evidence) and len(question.answer.split()) <= LONGEST_ANSWER
+
+        # LoCoMo asks some questions twice, and a few of them once with an answer and once as a trap.
+        answered = {question.text for question in questions if question.answer}
+        kept = (q for q in questions if sound(q) and (q.answer or q.text not in answered))
+        return list({question.text: question for question in kept}.values())
 
     def _thin_traps(self) -> list[Question]:
         """Leave out some unanswerable questions if they alone would exceed the share of faults."""

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 _STOP_TEXT = """
-    a about according after all also an and any are as at be because been before being besides both but by can
-    could did do does doing during each for from had has have having he her hers him his how i if in into is it
-    its many me might much my of on one or other our out over she should so some something than that the their
-    them there these they this those through to up us was we were what when where whether which while who whom
-    whose why will with would you your"""
+    a about according after all also an and any are as at be because been before being besides both but by
+    can could did do does doing during each for from had has have having he her hers him his how i if in into
+    is it its many me might much my of on one or other our out over she should so some something than that
+    the their them there these they this those through to up us was we were what when where whether which
+    while who whom whose why will with would you your"""
 _STOP = frozenset(_STOP_TEXT.split())
 # Words that frame a question, and would not be in the message that answers it.
 _FRAMING_TEXT = """

@@ -1,4 +1,4 @@
-"""Seeded first-person chats. LoCoMo has no corrections, near misses or small talk, and chat is full of them."""
+"""Seeded first-person chats. LoCoMo lacks the corrections, near misses and tasks that chat is full of."""
 
 from random import Random
 

@@ -15,7 +15,8 @@ def plant_fact(draft: Draft) -> None:
     fact = draft.rng.choice(draft.wording.facts)
     if (subject := draft.claim(fact.thing, fact.subjects)) is None:
         return
-    told = draft.ask(tell(draft, fact, subject))
+    session, last = draft.any_session(), len(draft.times) - 1
+    told = draft.ask(tell(draft, fact, subject, session))
     if draft.rng.random() < 0.35 and (other := draft.claim(fact.thing, fact.subjects)):
         alike = tell(draft, fact, other)
         draft.ask(replace(alike, twin=told.index, follow_up=_follow_up(draft, fact.subjects, other)))
@@ -24,8 +25,8 @@ def plant_fact(draft: Draft) -> None:
         if miss and draft.rng.random() < 0.2:
             # Having been asked is not the same as having been answered. A refusal is never paged.
             draft.exchange(draft.any_session(), miss.text, None)
-    if draft.rng.random() < 0.15:
-        draft.exchange(len(draft.times) - 1, told.text, draft.rng.choice([told.reply, None]))
+    if session < last and draft.rng.random() < 0.2:
+        draft.exchange(last, told.text, draft.rng.choice([told.reply, None]))
 
 
 def tell(draft: Draft, fact: Fact, subject: str, session: int | None = None) -> Question:
