@@ -1,6 +1,8 @@
 """`pagefault train`: examples in, adapter out."""
 
+import shlex
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,6 +33,7 @@ def train(
         bool | None, Option(help="Save memory for a third more work. Default: if needed.")
     ] = None,
     seed: int | None = None,
+    launch: Annotated[str, Option(help="Train on several Macs: arguments for mlx.launch, in quotes.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Train a QLoRA adapter on prepared examples."""
@@ -46,7 +49,7 @@ def train(
         recompute=recompute,
         seed=seed,
     )
-    result = run_training(Job(data, out, settings))
+    result = run_training(Job(data.resolve(), out, settings), shlex.split(launch))
     offer(out)
     if as_json:
         print_json(result)
@@ -64,7 +67,7 @@ def make_settings(preset: "Preset", **flags: Any) -> "Settings":
     return plan(validate(Settings, fields | given(flags), "The preset's [train]"), this_machine())
 
 
-def run_training(job: "Job") -> "Event":
+def run_training(job: "Job", launch: Sequence[str] = ()) -> "Event":
     from ..training.supervisor import keep_awake, supervise
 
     keep_awake()
@@ -78,7 +81,7 @@ def run_training(job: "Job") -> "Event":
             elif line := _describe(event):
                 note(line)
 
-        result = supervise(job, report)
+        result = supervise(job, report, launch)
     if not result["finished"]:
         note(f"Saved at step {result['steps']}. The same command goes on from there.", "yellow")
         raise KeyboardInterrupt

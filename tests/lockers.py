@@ -14,7 +14,7 @@ LIMITS = Limits(memories=4, tokens=200, reloads=1, reload_memories=2, reload_tok
 
 
 def prompt(question, day=1):
-    window = Window(text=f"[{day} May 2023]\nUser: My gym locker is 4417." if day % 3 else "User: gym 4417")
+    window = Window(text=f"[{day} May 2023]\nUser: My gym locker is 5821." if day % 3 else "User: gym 5821")
     return build_prompt(window, question, today=date(2023, 6, day))
 
 
@@ -23,7 +23,7 @@ def write_examples(folder):
         rows = [
             {"messages": [*prompt(question, day), {"role": "assistant", "content": reply}], "window": day}
             for day in days
-            for question, reply in ((GYM, "4417"), (POOL, "CONTEXT_NEEDED: pool"))
+            for question, reply in ((GYM, "5821"), (POOL, "CONTEXT_NEEDED: pool"))
         ]
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     manifest = {"limits": asdict(LIMITS), "train_conversations": ["c1"], "valid_conversations": ["c2"]}

@@ -27,8 +27,8 @@ This LoRA adapter answers from the memories in its context. When they do not hol
 | adapted | the top {lora.layers} layers, rank {lora.rank}, scale {lora.scale:g} |
 | steps | {manifest.steps} |
 | window | {manifest.limits.memories} memories in {manifest.limits.tokens:,} tokens |
-| trained on | {", ".join(manifest.train_conversations) or "not recorded"} |
-| validated on | {", ".join(manifest.valid_conversations) or "not recorded"} |
+| trained on | {", ".join(manifest.train_conversations) or "generated chats only"} |
+| validated on | {", ".join(manifest.valid_conversations) or "no named conversation"} |
 
 `{MANIFEST}` holds the fault threshold and the validation figures, and `metrics.svg` plots the run.
 """,

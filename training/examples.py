@@ -50,7 +50,7 @@ class Provenance:
 
     limits: Limits = field(default_factory=Limits)
     prompt_version: int = PROMPT_VERSION
-    train_conversations: list[str] = field(default_factory=list)
+    train_conversations: list[str] = field(default_factory=lambda: ["unrecorded data"])
     valid_conversations: list[str] = field(default_factory=list)
 
 

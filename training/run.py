@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from .card import write_card
 from .checkpoints import Checkpoints, Position, check_identity, load_checkpoint
 from .examples import Examples, read_provenance
 from .metrics import MetricsLog
+from .ranks import is_lead, lead_value
 from .schedule import Schedule
 from .settings import Settings
 from .trainer import Trainer
@@ -40,7 +41,7 @@ def train(
     run = _Run(job, report)
     resumed_from = run.position.step
     report({"event": "start", "resumed_from": resumed_from, "windows": len(run.examples)})
-    if not is_finished(job.out):
+    if not lead_value(is_finished(job.out)):
         run.loop(stop)
     return {
         "adapter": str(job.out),
@@ -62,13 +63,19 @@ class _Run:
         self.identity = job.settings.identity() | {"data": f"{self.examples.hash}-{self.valid.hash}"}
         self.checkpoints = Checkpoints(job.out / "checkpoints")
         self.metrics = MetricsLog(job.out)
-        self.position = Position()
+        self.writes = is_lead()
+        self.position = Position(**lead_value(asdict(self._saved_position()) if self.writes else None))
+        if lead_value(self.identity) != self.identity:
+            raise PagefaultError("The machines hold different examples. Copy the same data to each.")
+
+    def _saved_position(self) -> Position:
         if latest := self.checkpoints.latest():
             checkpoint = load_checkpoint(latest)
-            check_identity(checkpoint.identity, self.identity, job.out)
-            self.position = checkpoint.position
-        elif any(job.out.glob("adapter*")):
-            raise PagefaultError(f"{job.out} already holds an adapter. Use a new folder.")
+            check_identity(checkpoint.identity, self.identity, self.out)
+            return checkpoint.position
+        if any(self.out.glob("adapter*")):
+            raise PagefaultError(f"{self.out} already holds an adapter. Use a new folder.")
+        return Position()
 
     @property
     def progress(self) -> float:
@@ -77,11 +84,11 @@ class _Run:
     def loop(self, stop: Callable[[], bool]) -> None:
         position, settings = self.position, self.settings
         self.trainer = Trainer(settings, self.chat.marker[0])
-        self.writes = self.trainer.group.rank() == 0
-        if latest := self.checkpoints.latest():
-            self.trainer.restore(load_checkpoint(latest), latest)
         if self.writes:
             self.metrics.rewind(position.step)
+            if latest := self.checkpoints.latest():
+                self.trainer.restore(load_checkpoint(latest), latest)
+        self.trainer.follow_lead()
 
         skips, stopping = 0, False
         while self.progress < 1 and not stopping:
@@ -93,10 +100,7 @@ class _Run:
                 )
             if self.progress * settings.validations >= position.validations + 1:
                 self._validate()
-            # Every rank must see the same clock and the same request to stop.
-            agreed = mx.distributed.all_max(mx.array([time.monotonic() - started, float(stop())]))
-            position.seconds += float(agreed[0])
-            stopping = bool(agreed[1])
+            position.seconds, stopping = lead_value([position.seconds + time.monotonic() - started, stop()])
             if self.writes and (stopping or self.progress >= 1 or position.step % settings.save_every == 0):
                 self.checkpoints.add(self.trainer.checkpoint(position, self.identity))
         if self.progress >= 1:

@@ -1,20 +1,19 @@
 """Keeping a run alive overnight: one run a folder, in a child process that is restarted if it crashes."""
 
-import json
 import os
 import re
-import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..kernel import PagefaultError
 from ..kernel.files import home
+from .child import run_child
 from .run import Event, Job
 
 MAX_RESTARTS = 3
@@ -22,7 +21,7 @@ MAX_RESTARTS = 3
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|insufficient memory|bad_alloc|malloc|SIGKILL", re.IGNORECASE)
 
 
-def supervise(job: Job, report: Callable[[Event], None]) -> Event:
+def supervise(job: Job, report: Callable[[Event], None], launch: Sequence[str] = ()) -> Event:
     """`run.train` in a child process. Ctrl-C lets it save, and gives a result that is not `finished`."""
     with exclusive(job.out), announce_training():
         resumed_from: list[int] = []
@@ -33,7 +32,7 @@ def supervise(job: Job, report: Callable[[Event], None]) -> Event:
             report(event)
 
         for restarts in range(MAX_RESTARTS + 1):
-            last = _run_child(job, watch)
+            last = run_child(job, watch, launch)
             if last["event"] == "error":
                 raise PagefaultError(last["message"])
             if last.pop("event") == "end":
@@ -72,53 +71,3 @@ def keep_awake() -> None:
     """Stop a Mac from idling to sleep for as long as this process lives."""
     if sys.platform == "darwin":
         subprocess.Popen(["/usr/bin/caffeinate", "-is", "-w", str(os.getpid())])
-
-
-def _run_child(job: Job, report: Callable[[Event], None]) -> Event:
-    """The child's last word: an "end", an "error", or a "crash" if it had none."""
-    # -P keeps the working folder off the path, where a user's file could shadow a library.
-    command = [sys.executable, "-P", "-m", f"{__package__}.worker", json.dumps(asdict(job), default=str)]
-    # Said to stop macOS's GPU watchdog from killing long steps while the display is on.
-    environment = {"AGX_RELAX_CDM_CTXSTORE_TIMEOUT": "1", **os.environ}
-    with (job.out / "train.log").open("a+", errors="replace") as log:
-        start, last = log.tell(), None
-        child = subprocess.Popen(
-            [*command, str(os.getpid())],
-            stdout=subprocess.PIPE,
-            stderr=log,
-            env=environment,
-            text=True,
-            process_group=0,
-        )
-        with _forwarding_interrupt(child) as interrupts, child:
-            for line in child.stdout or ():
-                if not line.startswith('{"event"'):
-                    continue
-                if (event := json.loads(line))["event"] in ("end", "error"):
-                    last = event
-                else:
-                    report(event)
-        if last:
-            return dict(last)
-        if interrupts:
-            raise KeyboardInterrupt
-        log.seek(start)
-        said = log.read().strip().rpartition("\n")[2]
-    killed = f" ({signal.Signals(-child.returncode).name})" if child.returncode < 0 else ""
-    return {"event": "crash", "cause": f"{said}{killed}".strip() or f"exit status {child.returncode}"}
-
-
-@contextmanager
-def _forwarding_interrupt(child: subprocess.Popen[str]) -> Iterator[list[int]]:
-    """The first Ctrl-C asks the child to save after its step. A second one does not wait."""
-    interrupts: list[int] = []
-
-    def forward(number: int, frame: object) -> None:
-        child.send_signal(signal.SIGKILL if interrupts else signal.SIGINT)
-        interrupts.append(number)
-
-    previous = signal.signal(signal.SIGINT, forward)
-    try:
-        yield interrupts
-    finally:
-        signal.signal(signal.SIGINT, previous)

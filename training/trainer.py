@@ -18,6 +18,7 @@ from ..kernel import PagefaultError
 from .checkpoints import Checkpoint, Position
 from .examples import SharedWindow
 from .loss import Objective
+from .ranks import lead_arrays
 from .settings import Settings
 
 _MAX_GRADIENT_NORM = 1.0
@@ -25,6 +26,9 @@ _MAX_GRADIENT_NORM = 1.0
 
 class Trainer:
     def __init__(self, settings: Settings, marker: int) -> None:
+        self.group = mx.distributed.init()
+        if settings.windows_per_step < (ranks := self.group.size()):
+            raise PagefaultError(f"{ranks} machines need --windows-per-step of at least {ranks}.")
         self.network = load_network(settings.model, settings.bits)
         if not is_plain_decoder(self.network):
             raise PagefaultError(
@@ -36,7 +40,6 @@ class Trainer:
         self.objective = Objective(self.network, marker, settings)
         self.optimizer = optim.AdamW(settings.learning_rate, weight_decay=0.0, bias_correction=True)
         self.optimizer.init(self.network.trainable_parameters())
-        self.group = mx.distributed.init()
 
     def step(self, windows: Sequence[SharedWindow], learning_rate: float) -> float:
         """Update on the mean loss of the windows' examples, and return it. A non-finite one is skipped."""
@@ -87,3 +90,8 @@ class Trainer:
     def restore(self, checkpoint: Checkpoint, source: Path) -> None:
         set_lora_weights(self.network, checkpoint.weights, source)
         self.optimizer.state = tree_unflatten(list(checkpoint.optimizer.items()))
+
+    def follow_lead(self) -> None:
+        if self.group.size() > 1:
+            self.network.update(lead_arrays(self.network.trainable_parameters()))
+            self.optimizer.state = lead_arrays(self.optimizer.state)

@@ -2,27 +2,29 @@
 
 import json
 import os
-import signal
+import select
 import sys
 import threading
-import time
 
 from ..inference.validation import validate
 from ..kernel import PagefaultError
+from .child import STOP
+from .ranks import is_lead
 from .run import Event, Job, train
 
+_SILENCE = 20  # Seconds without a heartbeat before a launched rank gives up.
 
-def main(job: str, supervisor: int) -> int:
-    interrupted = threading.Event()
-    for request in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(request, lambda *_: interrupted.set())
-    threading.Thread(target=_end_with, args=(supervisor,), daemon=True).start()
+
+def main(job: str, remote: bool) -> int:
+    stop = threading.Event()
+    threading.Thread(target=_listen, args=(stop, _SILENCE if remote else None), daemon=True).start()
     try:
-        result = train(validate(Job, json.loads(job), "The job"), _report, interrupted.is_set)
+        result = train(validate(Job, json.loads(job), "The job"), _report, stop.is_set)
     except (PagefaultError, OSError) as error:  # Trying again would not help.
         _report({"event": "error", "message": str(error)})
         return 1
-    _report({"event": "end", **result})
+    if is_lead():
+        _report({"event": "end", **result})
     return 0
 
 
@@ -30,12 +32,13 @@ def _report(event: Event) -> None:
     print(json.dumps(event), flush=True)
 
 
-def _end_with(parent: int) -> None:
-    """An orphan would go on writing into a folder that the next run believes it has to itself."""
-    while os.getppid() == parent:
-        time.sleep(0.05)
+def _listen(stop: threading.Event, patience: float | None) -> None:
+    """End with the supervisor, or an orphan would write into a folder that the next run has locked."""
+    while select.select([0], [], [], patience)[0] and (message := os.read(0, 4096)):
+        if STOP in message:
+            stop.set()
     os._exit(1)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], int(sys.argv[2])))
+    sys.exit(main(sys.argv[1], remote="--remote" in sys.argv))
