@@ -61,7 +61,10 @@ def load_locomo(path: Path | None, errata: Path | None = None) -> list["Conversa
 
 def benchmark_embedder(name: str) -> object:
     """For public text only: its vectors are cached outside any store."""
-    return None if name.lower() == "none" else name
+    from ..inference.embedder import load_embedder
+    from ..inference.vector_cache import CachedEmbedder
+
+    return None if name.lower() == "none" else CachedEmbedder(load_embedder(name))
 
 
 def write_examples(
@@ -81,4 +84,10 @@ def write_examples(
             count_tokens=count_tokens,
             on_progress=lambda done, total: move(done / total, ""),
         )
-    note(str(summary), "none")
+    for name, split in vars(summary).items():
+        note(
+            f"{name}: {split.rows:,} examples on {split.windows:,} windows, {split.fault_share:.0%} faults, "
+            f"{split.mean_tokens:,} tokens on average and {split.max_tokens:,} at most",
+            "none",
+        )
+        note("  " + ", ".join(f"{count:,} {kind}" for kind, count in split.kinds.items()))

@@ -48,7 +48,7 @@ class Manifest:
     @property
     def saw_real_data(self) -> bool:
         """False for the demo's adapter."""
-        return self.train_conversations != ["synthetic"]
+        return bool(self.train_conversations)
 
     def check_base(self, model: str) -> None:
         if canonical_name(model) != self.base_model:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Protocol
 
+from .errors import PagefaultError
 from .memory import Memory
 from .prompt import Message, build_prompt
 from .protocol import REFUSAL, screen
@@ -30,6 +31,11 @@ class Limits:
     reloads: int = 2
     reload_memories: int = 6
     reload_tokens: int = 400
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value < (least := int(name == "tokens")):
+                raise PagefaultError(f"A window's {name} must be at least {least}, not {value}.")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,83 @@
+import json
+import shutil
+from dataclasses import replace
+from datetime import date
+
+import pytest
+from lockers import GYM, LIMITS, POOL
+
+from pagefault.data_prep.conversation import Conversation, Question
+from pagefault.evaluation.calibration import trace
+from pagefault.evaluation.compare import check_held_out, compare
+from pagefault.evaluation.contestants import Contestant
+from pagefault.evaluation.predictions import Exam, predict, sample
+from pagefault.inference.adapters import WEIGHTS, load_tensors, read_manifest, save_tensors
+from pagefault.kernel import Memory, PagefaultError
+from pagefault.kernel.window import estimate_tokens
+
+CHAT = Conversation(
+    "held-out",
+    [Memory("My gym locker is 5821.", id="m1", source_role="user", source_timestamp="2023-05-04T10:00")],
+    [Question(0, GYM, "5821", "single-hop", ("m1",)), Question(1, POOL, None, "adversarial")],
+    date(2023, 6, 4),
+)
+EXAM = Exam([CHAT], LIMITS, None, estimate_tokens)
+
+
+def test_tuned_beats_base_and_predictions_hold_no_benchmark_text(tiny_model, tiny_adapter, tmp_path):
+    models = {
+        "base": lambda: Contestant(tiny_model, 4).at(None),
+        "tuned": lambda: Contestant(tiny_model, 4, tiny_adapter).at(0.5),
+    }
+    results = compare(EXAM, models, tmp_path)
+
+    assert [results[name]["f1"]["value"] for name in models] == [0, 1]
+    assert [results[name]["refused_unanswerable"]["value"] for name in models] == [0, 1]
+    answered, refused = map(json.loads, (tmp_path / "tuned.jsonl").read_text().splitlines())
+    assert answered.pop("fault_probability") < 0.5
+    assert answered == {
+        "conversation": "held-out",
+        "index": 0,
+        "prediction": "5821",
+        "refused": False,
+        "faults": 0,
+        "loaded": ["m1"],
+    }
+    assert "NEEDED" not in refused["prediction"]
+
+
+def test_replies_are_reused_until_something_that_affects_them_changes(tiny_model, tiny_adapter, tmp_path):
+    adapter = shutil.copytree(tiny_adapter, tmp_path / "adapter")
+
+    def computed(exam, threshold=0.5):
+        model = Contestant(tiny_model, 4, adapter).at(threshold)
+        predict(exam, model)
+        return model.computed
+
+    assert computed(replace(EXAM, conversations=sample([CHAT], 1))) == 1  # As if interrupted.
+    with next((tmp_path / "home").rglob("replies/*")).open("a") as file:
+        file.write('\n["torn by a ki')
+    assert [computed(EXAM), computed(EXAM)] == [1, 0]
+    assert computed(replace(EXAM, conversations=[replace(CHAT, today=date(2023, 6, 5))])) == 2
+    assert computed(EXAM, threshold=0.6) == 2
+    save_tensors(adapter / WEIGHTS, {k: w * 1.01 for k, w in load_tensors(adapter / WEIGHTS)[0].items()})
+    assert computed(EXAM) == 2
+
+
+@pytest.mark.parametrize("threshold", [1e-9, 0.5, 1 - 1e-9])
+def test_one_calibration_pass_foretells_the_loop_at_any_threshold(tiny_model, tiny_adapter, threshold):
+    more = [Memory(f"The pool was {word}.", source_role="user") for word in ("cold", "warm")]
+    exam = Exam(
+        [replace(CHAT, memories=CHAT.memories + more)], replace(LIMITS, memories=1), None, estimate_tokens
+    )
+    tuned = Contestant(tiny_model, 4, tiny_adapter)
+    traces = trace(exam, tuned.at)
+    assert max(len(t.rounds) for t in traces) == 2
+    real = [None if row.refused else row.prediction for row in predict(exam, tuned.at(threshold))]
+    assert [t.answer(threshold) for t in traces] == real
+
+
+@pytest.mark.parametrize("name", ["c1", "c2"])
+def test_an_adapter_is_not_scored_on_what_it_has_seen(tiny_adapter, name):
+    with pytest.raises(PagefaultError, match=f"on {name}"):
+        check_held_out([replace(CHAT, id=name)], read_manifest(tiny_adapter))

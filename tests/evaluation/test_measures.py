@@ -1,0 +1,82 @@
+import pytest
+
+from pagefault.data_prep.conversation import Question
+from pagefault.evaluation.calibration import Trace, best, curve
+from pagefault.evaluation.intervals import mean, share
+from pagefault.evaluation.measures import f1_gain, measure
+from pagefault.evaluation.predictions import Prediction
+from pagefault.evaluation.scoring import answer_f1
+
+
+def question(answer, category="single-hop", evidence=()):
+    return Question(0, "?", answer, category, evidence)
+
+
+def row(text, refused=False, faults=0, loaded=()):
+    return Prediction("c", 0, text, refused, faults, None, list(loaded))
+
+
+@pytest.mark.parametrize(
+    ("prediction", "gold", "category", "f1"),
+    [
+        ("The dogs, and a CAT!", "dog cats", "single-hop", 1.0),
+        ("running running", "run", "single-hop", 2 / 3),
+        ("", "the", "single-hop", 0.0),
+        ("7 May 2023", "May 2023", "temporal", 0.8),
+        ("chess, red wine", "wine, chess, golf", "multi-hop", (2 / 3 + 1 + 0) / 3),
+        ("likely yes", "Likely yes; she said so", "open-domain", 1.0),
+    ],
+)
+def test_official_f1(prediction, gold, category, f1):
+    assert answer_f1(prediction, question(gold, category)) == pytest.approx(f1)
+
+
+def test_measures():
+    questions = [
+        question("red", evidence=("a", "b")),
+        question("my memory", "temporal", evidence=("c",)),
+        question(None, "adversarial", evidence=("bait",)),
+        question(None, "adversarial"),
+        question("Hello!", "general"),
+    ]
+    rows = [
+        row("red", faults=1, loaded="a"),
+        row("Not in my memory", refused=True, faults=2, loaded="c"),
+        row("", refused=True, faults=1),
+        row("a guess"),
+        row("Hi"),
+    ]
+    assert {key: estimate.value for key, estimate in measure(questions, rows).items()} == {
+        "f1": 0.5,
+        "f1_single-hop": 1.0,
+        "f1_temporal": 0.0,  # A refusal scores nothing, whatever words it shares.
+        "refused_unanswerable": 0.5,
+        "wrongly_refused": 0.5,
+        "evidence_recall": 0.75,
+        "faults_rescued": 0.5,
+        "general_faults": 0.0,
+    }
+    assert f1_gain(questions, [row("blue")] * 5, rows).value == 0.5
+
+
+def test_intervals():
+    nothing = share([False] * 45)
+    assert (nothing.low, nothing.high) == pytest.approx((0, 0.0787), abs=1e-4)
+    half = mean([0.0, 1.0] * 50)
+    assert (half.low, half.high) == pytest.approx((0.4, 0.6), abs=0.011)
+    assert share([]) is mean([]) is None
+
+
+def test_calibration_separates_traps_and_counts_rescues():
+    traces = [
+        Trace(question("red"), [(0.1, "red")]),
+        Trace(question("red"), [(0.9, "blue"), (0.2, "red")]),
+        Trace(question(None), [(0.8, "guess"), (0.4, "guess")]),
+    ]
+    point = best(curve(traces))
+    assert (point.threshold, point.f1, point.refused_unanswerable) == pytest.approx((0.3, 1, 1))
+
+
+def test_calibration_does_not_buy_refusals_with_real_questions():
+    traces = [Trace(question("red"), [(0.6, "red wine")]), Trace(question(None), [(0.5, "guess")])]
+    assert best(curve(traces)).wrongly_refused == 0

@@ -1,0 +1,38 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from import_rules import MAY_IMPORT, ROOT, breaches
+
+
+def test_the_wheel_holds_every_source_and_data_file(tmp_path):
+    source, folders = tmp_path / "source", [*MAY_IMPORT, "cli"]
+    for folder in folders:
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    for name in ("__init__.py", "__main__.py", "py.typed"):
+        shutil.copy(ROOT / name, source)
+    wanted = {f"pagefault/{file.relative_to(source)}" for file in source.rglob("*") if file.is_file()}
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+
+    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
+
+
+def test_the_lock_holds_no_addresses():
+    assert "://" not in (ROOT / "requirements.lock").read_text()
+
+
+def test_the_command_starts_without_heavy_imports():
+    code = "import sys, pagefault.cli.app; print(*{'mlx', 'transformers', 'datasets', 'fastapi'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_the_import_rules_catch_breaches(tmp_path):
+    (tmp_path / "kernel/store").mkdir(parents=True)
+    (tmp_path / "kernel/store/a.py").write_text("from ... import cli\nfrom ..loop import x\nimport mlx.core")
+    assert list(breaches(tmp_path)) == [f"kernel/store/a.py may not import {name}" for name in ("cli", "mlx")]
