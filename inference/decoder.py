@@ -1,13 +1,15 @@
 """Next-token logits over a KV cache. It sees only token ids."""
 
+from collections.abc import Callable
+
 import mlx.core as mx
-from mlx_lm.models.cache import can_trim_prompt_cache, make_prompt_cache
+from mlx_lm.models.cache import KVCache, can_trim_prompt_cache, make_prompt_cache
 from mlx_lm.utils import common_prefix_len
 
 from ..kernel import PagefaultError
 from .loading import Network
 
-_PREFILL_CHUNK = 1024
+_PREFILL_CHUNK = 512
 
 
 class Decoder:
@@ -16,36 +18,66 @@ class Decoder:
     def __init__(self, network: Network) -> None:
         self.network = network
         self.context = getattr(network.args, "max_position_embeddings", None)
+        self.computed = 0  # Tokens that went through the network, ever.
+        self.between_chunks: Callable[[], None] = lambda: None  # It may raise, to stop a long prefill.
         self.clear()
 
     def clear(self) -> None:
         self._cache = make_prompt_cache(self.network)
-        self._tokens: list[int] = []
+        self.tokens: list[int] = []  # What the cache holds.
 
     def logits(self, tokens: list[int]) -> mx.array:
         if self.context and len(tokens) > self.context:
             raise PagefaultError(f"That takes {len(tokens):,} tokens, and the model reads {self.context:,}.")
-        self._rewind(min(common_prefix_len(self._tokens, tokens), len(tokens) - 1))
+        last = len(tokens) - 1
+        self._rewind(min(common_prefix_len(self.tokens, tokens), last))
+        for start in range(len(self.tokens), last, _PREFILL_CHUNK):
+            self.between_chunks()
+            self._extend(tokens[start : min(start + _PREFILL_CHUNK, last)], head=False)
+        return self._extend(tokens[last:], head=True)[0, 0].astype(mx.float32)
+
+    def snapshot(self, max_bytes: int) -> dict[str, mx.array]:
+        """The longest prefix of the cache that fits. Empty if there is none, or its layers are not plain."""
+        if not self.tokens or not self._is_plain():
+            return {}
+        per_token = sum(layer.nbytes // layer.keys.shape[2] for layer in self._cache)
+        length = min(len(self.tokens), max_bytes // per_token)
+        # The buffers, (1, heads, room, width), also hold rewound text beyond `length`.
+        tensors = {
+            f"{part}.{index}": getattr(layer, part)[:, :, :length]
+            for index, layer in enumerate(self._cache)
+            for part in ("keys", "values")
+        }
+        return tensors | {"tokens": mx.array(self.tokens[:length])} if length else {}
+
+    def restore(self, snapshot: dict[str, mx.array]) -> None:
+        """Take over a snapshot of the same network."""
+        self.clear()
+        self.tokens = list(memoryview(snapshot["tokens"]))
+        for index, layer in enumerate(self._cache):
+            layer.state = snapshot[f"keys.{index}"], snapshot[f"values.{index}"], len(self.tokens)
+
+    def _is_plain(self) -> bool:
+        return all(type(layer) is KVCache for layer in self._cache)
+
+    def _extend(self, tokens: list[int], *, head: bool) -> mx.array:
         try:
-            for start in range(len(self._tokens), len(tokens) - 1, _PREFILL_CHUNK):
-                chunk = tokens[start : min(start + _PREFILL_CHUNK, len(tokens) - 1)]
-                self.network(mx.array([chunk]), cache=self._cache)
-                # MLX is lazy, so asking only for the cache skips the output head.
-                mx.eval([layer.state for layer in self._cache])
-            logits: mx.array = self.network(mx.array([tokens[-1:]]), cache=self._cache)[0, 0]
-            mx.eval(logits)
+            logits: mx.array = self.network(mx.array([tokens]), cache=self._cache)
+            # MLX is lazy, so asking only for the cache skips the output head.
+            mx.eval(logits if head else [layer.state for layer in self._cache])
+            self.tokens += tokens
         except BaseException:  # Such as Ctrl-C. A half-updated cache would give wrong text silently.
             self.clear()
             raise
-        self._tokens = list(tokens)
-        return logits.astype(mx.float32)
+        self.computed += len(tokens)
+        return logits
 
     def _rewind(self, length: int) -> None:
-        if length == len(self._tokens):
+        if length == len(self.tokens):
             return
         if not can_trim_prompt_cache(self._cache):
             self.clear()
             return
         for layer in self._cache:
-            layer.trim(len(self._tokens) - length)
-        del self._tokens[length:]
+            layer.trim(len(self.tokens) - length)
+        del self.tokens[length:]
