@@ -1,0 +1,1 @@
+"""The daemon: HTTP API, web app and MCP server."""
