@@ -104,10 +104,15 @@ class Memory:
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
         if unknown := sorted(record.keys() - set(FIELDS)):
             raise PagefaultError(f"A memory has no field {unknown[0]!r}. Put your own fields in metadata.")
-        return cls(**{"content": None, **record})
+        values: dict[str, Any] = {"content": "", **record}
+        return cls(**values)
 
 
 FIELDS = tuple(each.name for each in fields(Memory))
+
+
+def in_utc(time: datetime) -> datetime:
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _require(holds: bool, name: str, expected: str) -> None:
@@ -117,7 +122,7 @@ def _require(holds: bool, name: str, expected: str) -> None:
 
 def _text(name: str, value: Any) -> str:
     _require(isinstance(value, str), name, "text")
-    _require(name not in _NAMES or bool(value.strip()), name, "more than white space")
+    _require(name not in _NAMES or bool(value.strip()), name, "given, and not blank")
     _require(len(value) <= MAX_CHARACTERS, name, "at most 2,000,000 characters")
     return _encodable(value)
 
@@ -132,12 +137,12 @@ def _time(name: str, value: Any) -> datetime:
         if not isinstance(value, datetime):
             value = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value.strip())
         time: datetime = value
-        in_utc = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        moved = in_utc(time)
     except (AttributeError, OverflowError, TypeError, ValueError):
         raise PagefaultError(
             f"A memory's {name} must be a datetime or ISO text like 2023-05-08T13:56, not {value!r:.60}."
         ) from None
-    return time if name == "source_timestamp" else in_utc
+    return time if name == "source_timestamp" else moved
 
 
 def _metadata(value: Any) -> dict[str, Any]:

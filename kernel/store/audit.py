@@ -26,10 +26,10 @@ class AuditLog:
     db: sqlite3.Connection
     scope: str
 
-    def append(self, entries: Iterable[Entry]) -> None:
+    def append(self, entries: Iterable[Entry], *, imported: bool = False) -> None:
         self.db.executemany(
-            "INSERT INTO audit (scope, action, id, old, new, time) VALUES (?, ?, ?, ?, ?, ?)",
-            ((self.scope, entry.action, entry.id, entry.old, entry.new, entry.time) for entry in entries),
+            "INSERT INTO audit (scope, action, id, old, new, time, imported) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            ((self.scope, each.action, each.id, each.old, each.new, each.time, imported) for each in entries),
         )
 
     def entries(self, id: str | None = None) -> Iterator[Entry]:

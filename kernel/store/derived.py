@@ -13,10 +13,9 @@ OUTDATED = "outdated"  # A fact from it was corrected or deleted, so no summary 
 MARKS = (READ, SUMMARIZED, OUTDATED)
 
 
-def linking_to(store: Reader, ids: Iterable[str], relation: str) -> dict[int, Memory]:
-    """The memories that list any of `ids` in their metadata under `relation`."""
-    links = f"SELECT seq FROM links WHERE scope = :scope AND relation = :relation AND target {among('ids')}"
-    return dict(store.scan(f"seq IN ({links})", expired=True, relation=relation, ids=list(ids)))
+def formed_from(store: Reader, ids: Iterable[str]) -> dict[int, Memory]:
+    links = f"SELECT seq FROM links WHERE scope = :scope AND target {among('ids')}"
+    return dict(store.scan(f"seq IN ({links})", expired=True, ids=list(ids)))
 
 
 def resting_on(store: Reader, memories: Mapping[int, Memory]) -> dict[int, Memory]:
@@ -24,9 +23,9 @@ def resting_on(store: Reader, memories: Mapping[int, Memory]) -> dict[int, Memor
     found: dict[int, Memory] = {}
     frontier = dict(memories)
     while frontier:
-        formed = linking_to(store, (memory.id for memory in frontier.values()), "sources")
+        formed = formed_from(store, (memory.id for memory in frontier.values()))
         # A session's summary names messages, and so repeats a detail without naming it.
-        siblings = linking_to(store, _sources_of_facts(frontier.values()), "sources")
+        siblings = formed_from(store, _sources_of_facts(frontier.values()))
         formed |= {seq: memory for seq, memory in siblings.items() if memory.type == SUMMARY}
         frontier = {seq: each for seq, each in formed.items() if seq not in found and seq not in memories}
         found |= frontier

@@ -4,10 +4,11 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from ..errors import PagefaultError
-from ..memory import Memory
+from ..memory import Memory, in_utc
 from .rows import COLUMNS, CURRENT, VISIBLE, among, from_row
 
 
@@ -53,6 +54,11 @@ class Reader:
         sql = f"SELECT id, seq FROM memories WHERE {VISIBLE} AND id {among('ids')}"
         return dict(self.execute(sql, ids=list(ids)))
 
+    def holds(self, id: str) -> bool:
+        """Whether a row has this id, even one that has expired."""
+        sql = "SELECT 1 FROM memories WHERE scope = ? AND id = ?"
+        return self.db.execute(sql, (self.scope, id)).fetchone() is not None
+
     def versions(self, seqs: Iterable[int]) -> dict[int, dict[int, Memory]]:
         """For each of `seqs` that has several versions: all of them, oldest first, current last."""
         sql = f"SELECT seq, chain FROM memories WHERE {VISIBLE} AND chain NOT NULL AND seq {among('seqs')}"
@@ -67,9 +73,15 @@ class Reader:
     def history(self, id: str) -> list[Memory]:
         return list(self.lineage(id).values())
 
-    def get(self, id: str) -> Memory | None:
-        """The current version of a memory, from the id of any of its versions."""
-        return next(reversed(self.history(id)), None)
+    def get(self, id: str, at: datetime | None = None) -> Memory | None:
+        """From the id of any version, the current one, or the one that was true `at` some time."""
+        versions = reversed(self.history(id))
+        return next((each for each in versions if not at or each.when <= in_utc(at)), None)
+
+    def current(self, memories: Iterable[Memory]) -> list[Memory]:
+        """The same list with each old version replaced by the current one, and no repeats."""
+        heads = (self.get(each.id) if each.status == "superseded" else each for each in memories)
+        return list({head.id: head for head in heads if head}.values())
 
     def require(self, id: str) -> Memory:
         if memory := self.get(id):

@@ -29,10 +29,10 @@ _VERSION_1 = (
     "CREATE INDEX memories_by_chain ON memories (chain) WHERE chain IS NOT NULL",
     "CREATE INDEX memories_by_expiry ON memories (scope, expires) WHERE expires IS NOT NULL",
     "CREATE INDEX memories_always_loaded ON memories (scope) WHERE pinned OR type = 'identity'",
-    """CREATE TABLE links (  -- Memory `seq` lists `target` in its metadata, under `relation`.
+    """CREATE TABLE links (  -- Memory `seq` was formed from the one whose id is `target`.
         seq INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
-        relation TEXT NOT NULL, scope TEXT NOT NULL, target TEXT NOT NULL,
-        PRIMARY KEY (seq, relation, target)
+        target TEXT NOT NULL, scope TEXT NOT NULL,
+        PRIMARY KEY (seq, target)
     ) WITHOUT ROWID""",
     "CREATE INDEX links_by_target ON links (scope, target)",
     """CREATE TABLE marks (  -- What forming has done with a message.
@@ -48,7 +48,8 @@ _VERSION_1 = (
     ) WITHOUT ROWID""",
     """CREATE TABLE audit (
         entry INTEGER PRIMARY KEY, scope TEXT NOT NULL, time TEXT NOT NULL, action TEXT NOT NULL,
-        id TEXT, old TEXT, new TEXT
+        id TEXT, old TEXT, new TEXT,
+        imported INTEGER NOT NULL  -- It came with an export, and tells of another store.
     )""",
     "CREATE INDEX audit_by_scope ON audit (scope, id)",
     """CREATE TRIGGER audit_is_not_updated BEFORE UPDATE ON audit

@@ -33,6 +33,8 @@ class Store(Reader):
         self.audit = AuditLog(self.db, scope)
         with explained(self.path):
             self.index = SearchIndex(self.db, scope)
+            if self.index.generation() is None and self.select("NOT refused", limit=1):
+                self.reindex()  # So a migration can change the index by dropping it.
 
     @property
     def cache_folder(self) -> Path | None:
@@ -55,7 +57,7 @@ class Store(Reader):
         with self.transaction():
             self._free_expired_ids(batch)
             for memory in batch:
-                if self._holds(memory.id):
+                if self.holds(memory.id):
                     continue
                 if memory.supersedes is None:
                     unindexed[self._insert(memory)] = memory
@@ -83,17 +85,21 @@ class Store(Reader):
                 return current
             return self._supersede(current.id, replace(memory, id=current.id, supersedes=None))
 
-    def correct(self, id: str, content: str, *, said_at: datetime | str | None = None) -> Memory:
-        """Write a new version with this text, true from `said_at` or from now. It keeps the other fields."""
+    def correct(
+        self, id: str, content: str, *, said_at: datetime | str | None = None, **changes: Any
+    ) -> Memory:
+        """Write a new version, true from `said_at` or from now. Fields not in `changes` keep their values."""
         with self.transaction():
             current = self.require(id)
-            if content == current.content:
-                return current
-            now = datetime.now(UTC)
-            # The new text is the user's own word: it no longer rests on what the old text came from.
-            metadata = {key: value for key, value in current.metadata.items() if key not in LINKS}
-            fresh = replace(current, content=content, metadata=metadata, source_text=None, confidence=1.0)
-            return self.put(replace(fresh, timestamp=now, source_timestamp=said_at or now.astimezone()))
+            fresh = replace(current, **changes)
+            if content != current.content:
+                # The new text is the user's own word: it does not rest on what the old text came from.
+                metadata = {key: value for key, value in current.metadata.items() if key not in LINKS}
+                own: dict[str, Any] = {"metadata": metadata, "source_text": None, "confidence": 1.0} | changes
+                fresh = replace(current, content=content, **own)
+                said_at = said_at or datetime.now().astimezone()
+            when = said_at or current.source_timestamp
+            return self.put(replace(fresh, timestamp=datetime.now(UTC), source_timestamp=when))
 
     def duplicate_of(self, memory: Memory) -> Memory | None:
         """A current memory that says the same about the same person, and is kept in the same way."""
@@ -126,6 +132,15 @@ class Store(Reader):
                 self._close_gaps(chain)
             self.bump("writes", "rewrites")
 
+    def reindex(self) -> None:
+        """Build the keyword index anew from the text. Vectors follow when an embedder is next used."""
+        with self.transaction():
+            self.index.drop()
+            last = 0
+            while batch := dict(self.scan("seq > :last", limit=1000, expired=True, last=last)):
+                self._index(batch)
+                last = max(batch)
+
     def bump(self, *counters: str) -> None:
         self.execute("INSERT OR IGNORE INTO scopes (scope) VALUES (:scope)")
         raised = ", ".join(f"{counter} = {counter} + 1" for counter in counters)
@@ -139,10 +154,6 @@ class Store(Reader):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _holds(self, id: str) -> bool:
-        sql = "SELECT 1 FROM memories WHERE scope = ? AND id = ?"
-        return self.db.execute(sql, (self.scope, id)).fetchone() is not None
 
     def _free_expired_ids(self, batch: list[Memory]) -> None:
         """An expired memory is as good as gone, so it must not keep a live one from taking its id."""
@@ -164,10 +175,8 @@ class Store(Reader):
         row = to_row(memory) | {"scope": self.scope, "chain": chain, "position": position, "salt": salt}
         seq = self.db.execute(_INSERT, row).lastrowid
         assert seq is not None
-        for relation in LINKS:
-            if targets := memory.metadata.get(relation):
-                links = [(seq, relation, self.scope, target) for target in targets]
-                self.db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", links)
+        if links := [(seq, target, self.scope) for target in derived.sources(memory)]:
+            self.db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
         action = "add" if old is None else "supersede"
         self.audit.append([Entry(action, memory.id, old, fingerprint(salt, memory.content))])
         return seq
@@ -190,7 +199,7 @@ class Store(Reader):
 
         retired = old.id
         if memory.id == old.id:
-            retired = next(id for n in count(len(versions)) if not self._holds(id := f"{old.id}@{n}"))
+            retired = next(id for n in count(len(versions)) if not self.holds(id := f"{old.id}@{n}"))
         sql = "UPDATE memories SET id = :id, status = 'superseded' WHERE seq = :seq"
         self.execute(sql, id=retired, seq=seq)
         sql = "SELECT position, salt FROM memories WHERE seq = :seq"
