@@ -5,6 +5,7 @@ from pathlib import Path
 from ..kernel import Kernel
 from ..kernel.files import home
 from ..kernel.window import CountTokens, estimate_tokens
+from .terminal import note
 
 
 def store_path(db: Path | None) -> Path:
@@ -16,3 +17,11 @@ def open_kernel(
 ) -> Kernel:
     encoder = None if embedder.lower() == "none" else embedder
     return Kernel.open(store_path(db), scope=scope, embedder=encoder, count_tokens=count_tokens)
+
+
+def open_existing(db: Path | None, scope: str, embedder: str = "none") -> Kernel:
+    """For commands that add nothing. A missing store reads as empty, so that a typo leaves no file."""
+    if not (path := store_path(db)).exists():
+        note(f"There is no store at {path} yet.")
+        return Kernel.open(":memory:", scope=scope, embedder=None)
+    return open_kernel(db, scope, embedder)

@@ -1,0 +1,136 @@
+"""The memory commands that destroy data, and the one that checks a store."""
+
+from typing import Annotated
+
+from typer import Abort, Argument, Exit, Option, confirm
+
+from ..kernel import PagefaultError
+from ..kernel.store import Store, erasure
+from .memory_output import counted, one_line, report
+from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope, Yes
+from .stores import open_existing, store_path
+from .terminal import note
+
+_LISTED = 20
+
+
+def delete(
+    id: Annotated[str, Argument(help="The id of a memory, or of any of its versions.")],
+    sources: Annotated[bool, Option("--sources", help="Also the messages that it was formed from.")] = False,
+    yes: Yes = False,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a memory, its versions, what was formed from it and the replies that quote it."""
+    with open_existing(db, scope) as kernel:
+        store = kernel.store
+        erasure.finish(store)  # Running a delete again completes it, although its id is gone.
+        if not yes:
+            doomed = list(erasure.doomed_with(store, id, sources=sources).values())
+            for memory in doomed[:_LISTED]:
+                note(one_line(memory))
+            _ask(f"Erase {counted(len(doomed))} for good?")
+        erased = erasure.delete(store, id, sources=sources)
+        others = erasure.still_holding(store, next(memory for memory in erased if memory.id == id))
+    if others:
+        note(
+            f"Still said in {counted(len(others))}, which you can delete too: {' '.join(others[:_LISTED])}",
+            "yellow",
+        )
+    result = {"erased": len(erased), "ids": [memory.id for memory in erased], "still_said_in": others}
+    report(result, f"Erased {counted(len(erased))}.", as_json)
+
+
+def prune(
+    yes: Yes = False,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Erase the scope's expired memories, and finish any erasure that was cut short."""
+    with open_existing(db, scope) as kernel:
+        if not yes:
+            _ask_about(kernel.store, erasure.expired(kernel.store), "expired")
+        _report(erasure.prune(kernel.store), as_json)
+
+
+def clear_session(
+    session: Annotated[str | None, Argument(help="A session's id. Default: every session.")] = None,
+    session_id: Annotated[
+        str | None, Option("--session-id", "--session", help="The same, as an option.")
+    ] = None,
+    yes: Yes = False,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Erase memories of kind `session`. Long-term memories stay."""
+    session = session_id if session is None else session
+    with open_existing(db, scope) as kernel:
+        if not yes:
+            _ask_about(kernel.store, erasure.of_session(kernel.store, session), "session")
+        _report(erasure.clear_session(kernel.store, session), as_json)
+
+
+def forget_scope(
+    yes: Yes = False,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Erase every memory of a scope."""
+    with open_existing(db, scope) as kernel:
+        if not yes:
+            _ask_about(kernel.store, erasure.everything(kernel.store), "stored")
+        _report(erasure.forget_scope(kernel.store), as_json)
+
+
+def verify(
+    reindex: Annotated[bool, Option("--reindex", help="First rebuild the scope's search index.")] = False,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Check a store in all its scopes. With no store, run a self-test on a temporary one."""
+    from ..kernel.store import verify as checks
+
+    path = store_path(db)
+    if path.exists():
+        if reindex:
+            with Store(path, scope) as store:
+                store.reindex()
+        problems = checks.verify(path)
+        result: dict[str, object] = {"store": str(path), "problems": problems}
+        text = "\n".join(problems) or f"{path} is sound."
+    elif db:
+        raise PagefaultError(f"There is no store at {path}. Leave out --db to run the self-test.")
+    else:
+        kept = checks.self_test()
+        problems = [promise for promise, held in kept.items() if not held]
+        result = {"store": None, "self_test": kept, "problems": problems}
+        lines = [f"{'ok' if held else 'FAILED':6}  {promise}" for promise, held in kept.items()]
+        text = "\n".join(["There is no store yet, so this is a self-test on a temporary one.", *lines])
+    report({"ok": not problems} | result, text, as_json)
+    raise Exit(1 if problems else 0)
+
+
+def _ask_about(store: Store, seqs: list[int], which: str) -> None:
+    if seqs:
+        _ask(f"Erase {counted(len(seqs), f'{which} memory', f'{which} memories')} of {store.scope} for good?")
+
+
+def _ask(question: str) -> None:
+    try:
+        confirm(question, abort=True, err=True)
+    except Abort:
+        raise PagefaultError("Nothing was erased. Answer y, or give --yes.") from None
+
+
+def _report(erased: int, as_json: bool) -> None:
+    report({"erased": erased}, f"Erased {counted(erased)}.", as_json)

@@ -1,0 +1,161 @@
+"""The memory commands that move much at once: import, export, and forming memories from an import."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Abort, Argument, Option, confirm
+
+from ..kernel import Kernel, PagefaultError
+from ..kernel.files import replacing
+from .memory_output import counted, report
+from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, ModelName, Scope, Yes
+from .stores import open_existing, open_kernel, store_path
+from .terminal import duration, note, progress
+
+if TYPE_CHECKING:
+    from ..data_prep.imports.importer import Progress
+
+Calls = Annotated[int | None, Option(min=1, help="Stop forming after this many model calls.")]
+
+_TIMED_CALLS = 3
+
+
+def import_path(
+    path: Annotated[
+        Path, Argument(help="A ChatGPT or Claude export, JSON Lines, LoCoMo, or our own export.")
+    ],
+    date_order: Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024.")] = None,
+    form: Annotated[bool, Option("--form", help="Then form details and summaries with a model.")] = False,
+    model: ModelName = None,
+    calls: Calls = None,
+    yes: Yes = False,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Import a zip, a folder or a file. Importing it again adds nothing."""
+    from ..data_prep import imports
+
+    if date_order not in (None, *imports.DateOrder):
+        raise PagefaultError(f"--date-order is dmy or mdy, not {date_order!r}.")
+    with _bar("Checking") as move:
+        surveyed = imports.survey(path, imports.DateOrder(date_order) if date_order else None, move)
+    with open_kernel(db, scope, embedder) as kernel:
+        with _bar("Importing") as move:
+            done = imports.load(surveyed, kernel.store, move)
+        _embed(kernel, done.added)
+        formed = _form(kernel, sorted(done.sources), model, calls, yes) if form else {}
+    lines = [f"Added {counted(done.added)} to {scope}; {done.known:,} already stored."]
+    lines += [
+        f"Skipped {count:,}: {why} (first at {done.examples[why]})" for why, count in done.skipped.items()
+    ]
+    lines += [f"Ignored {name}: it holds no conversations." for name in surveyed.ignored[:10]]
+    lines += [_summary(formed)] if formed else []
+    result = vars(done) | {"sources": sorted(done.sources)}
+    found = {"formats": sorted(surveyed.formats), "ignored": surveyed.ignored}
+    report(result | found | formed, "\n".join(lines), as_json)
+
+
+def export(
+    out: Annotated[Path | None, Option(help="A file, which is made private. Default: stdout.")] = None,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Write all that is held on a scope as JSON: every version, and the audit log. `import` restores it."""
+    from ..kernel.store.export import export as pieces
+    from ..kernel.store.verify import files_of
+
+    if not store_path(db).exists():  # An empty export must not replace a good backup.
+        raise PagefaultError(f"There is no store at {store_path(db)}.")
+    with open_kernel(db, scope, "none") as kernel:
+        encoded = (piece.encode() for piece in pieces(kernel.store))
+        if out is None:
+            sys.stdout.buffer.writelines(encoded)
+            return
+        if (out := out.expanduser()).resolve() in files_of(store_path(db).resolve()):
+            raise PagefaultError(f"{out} is the store itself. Name another file.")
+        with replacing(out) as file:
+            file.writelines(encoded)
+    report({"out": str(out)}, f"Wrote {out}.", as_json)
+
+
+def form(
+    source: Annotated[list[str] | None, Option(help="Only messages from here, such as chatgpt.")] = None,
+    model: ModelName = None,
+    calls: Calls = None,
+    yes: Yes = False,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    as_json: AsJson = False,
+) -> None:
+    """Form identity, details and summaries from stored messages, newest first. It resumes if stopped."""
+    with open_existing(db, scope, embedder) as kernel:
+        formed = _form(kernel, source or None, model, calls, yes)
+    report(formed, _summary(formed), as_json)
+
+
+def _form(
+    kernel: Kernel, sources: Sequence[str] | None, name: str | None, calls: int | None, yes: bool
+) -> dict[str, int]:
+    from ..kernel import forming
+
+    formed = 0
+    if total := len(forming.pending(kernel.store, sources)):
+        total = min(total, calls or total)
+        note(f"Forming takes about {counted(total, 'model call', 'model calls')}, newest messages first.")
+        if not yes and not _agrees("Load the model and time the first few?"):
+            return {"formed": 0, "calls_left": len(forming.pending(kernel.store, sources))}
+        from ..inference.generation import LocalModel
+
+        steps = islice(forming.form(kernel.store, LocalModel.open(name), sources), calls)
+        started = time.monotonic()
+        formed = sum(len(step) for step in islice(steps, _TIMED_CALLS))
+        if (left := total - _TIMED_CALLS) > 0:
+            note(f"The rest will take about {duration((time.monotonic() - started) / _TIMED_CALLS * left)}.")
+        if left <= 0 or yes or _agrees("Go on? You can stop with Ctrl-C and resume later."):
+            with progress("Forming") as move:
+                for done, step in enumerate(steps, _TIMED_CALLS + 1):
+                    formed += len(step)
+                    move(min(1, done / total), counted(formed))
+        _embed(kernel, formed)
+    return {"formed": formed, "calls_left": len(forming.pending(kernel.store, sources))}
+
+
+def _summary(formed: dict[str, int]) -> str:
+    return f"Formed {counted(formed['formed'])}; {counted(formed['calls_left'], 'call', 'calls')} left."
+
+
+def _agrees(question: str) -> bool:
+    try:
+        return confirm(question, default=True, err=True)
+    except Abort:
+        return False
+
+
+def _embed(kernel: Kernel, expected: int) -> None:
+    """The memories are safe and searchable by now, so a failure here is only a warning."""
+    if kernel.embedder is None:
+        return
+    try:
+        with progress("Embedding") as move:
+            done = 0
+            while filled := kernel.fill_vectors(256):
+                done += filled
+                move(done / max(done, expected), counted(done))
+    except PagefaultError as error:
+        note(f"Searchable by keywords only, until the import is run again. {error}", "yellow")
+
+
+@contextmanager
+def _bar(title: str) -> Iterator["Progress"]:
+    with progress(title) as move:
+        yield lambda read, total: move(read / total, f"{read / 1e6:,.1f} of {total / 1e6:,.1f} MB")
