@@ -1,6 +1,7 @@
 """Next-token logits over a KV cache. It sees only token ids."""
 
 from collections.abc import Callable
+from typing import cast
 
 import mlx.core as mx
 from mlx_lm.models.cache import KVCache, can_trim_prompt_cache, make_prompt_cache
@@ -53,7 +54,7 @@ class Decoder:
     def restore(self, snapshot: dict[str, mx.array]) -> None:
         """Take over a snapshot of the same network."""
         self.clear()
-        self.tokens = list(memoryview(snapshot["tokens"]))
+        self.tokens = cast(list[int], snapshot["tokens"].tolist())
         for index, layer in enumerate(self._cache):
             layer.state = snapshot[f"keys.{index}"], snapshot[f"values.{index}"], len(self.tokens)
 
