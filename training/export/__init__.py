@@ -1,1 +1,5 @@
 """Adapters for other runtimes."""
+
+from .formats import Export, export_adapter
+
+__all__ = ["Export", "export_adapter"]
