@@ -32,7 +32,7 @@ def plant_fact(draft: Draft) -> None:
 def tell(draft: Draft, fact: Fact, subject: str, session: int | None = None) -> Question:
     """Have the user state a fact. Return the question that it answers."""
     value = draft.wording.value(fact.values, draft.rng)
-    said, acknowledged = _statement(draft, fact, subject, value)
+    said, acknowledged = _exchange(draft, fact, subject, value)
     turn = draft.exchange(draft.any_session() if session is None else session, said, acknowledged)
     reply = _fill(fact.reply, fact, subject, v=value)
     return replace(
@@ -144,18 +144,21 @@ def chatter(draft: Draft) -> None:
 def general_turn(draft: Draft) -> Question:
     """A task, a greeting or a piece of news. None of them needs a memory."""
     sort = draft.rng.random()
-    if sort < 0.45:
-        said, reply = draft.rng.choice(draft.wording.tasks)
-    elif sort < 0.7:
-        said, reply = draft.rng.choice(draft.wording.small_talk)
-    else:
-        fact = draft.rng.choice(draft.wording.facts)
-        subject = draft.rng.choice(draft.wording.subjects[fact.subjects].names)
-        said, reply = _statement(draft, fact, subject, draft.wording.value(fact.values, draft.rng))
+    if sort >= 0.7:
+        return statement(draft)
+    said, reply = draft.rng.choice(draft.wording.tasks if sort < 0.45 else draft.wording.small_talk)
     return Question(0, said, reply, GENERAL, small_talk=sort >= 0.45)
 
 
-def _statement(draft: Draft, fact: Fact, subject: str, value: str) -> tuple[str, str]:
+def statement(draft: Draft) -> Question:
+    """The user tells a new fact. It names the same things as a question would, and must not fault."""
+    fact = draft.rng.choice(draft.wording.facts)
+    subject = draft.rng.choice(draft.wording.subjects[fact.subjects].names)
+    said, reply = _exchange(draft, fact, subject, draft.wording.value(fact.values, draft.rng))
+    return Question(0, said, reply, GENERAL, small_talk=True)
+
+
+def _exchange(draft: Draft, fact: Fact, subject: str, value: str) -> tuple[str, str]:
     parts = [_fill(_template(draft, fact, "say"), fact, subject, v=value)]
     if draft.rng.random() < 0.3:
         parts.insert(0, draft.pick("openers"))
