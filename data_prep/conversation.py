@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 from ..kernel import Kernel, Memory
+from ..kernel.paging.models import Embedder
 from ..kernel.window import CountTokens
 
 GENERAL = "general"  # The category of whatever needs no memory: greetings, statements and tasks.
@@ -33,7 +33,9 @@ class Conversation:
     today: date | None = None  # The day on which the questions are asked.
 
 
-def open_conversation(conversation: Conversation, *, embedder: Any, count_tokens: CountTokens) -> Kernel:
+def open_conversation(
+    conversation: Conversation, *, embedder: Embedder | str | None, count_tokens: CountTokens
+) -> Kernel:
     """A kernel that remembers this conversation and nothing else, and writes no file."""
     kernel = Kernel.open(":memory:", embedder=embedder, count_tokens=count_tokens)
     try:

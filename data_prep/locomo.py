@@ -13,7 +13,7 @@ from urllib.request import urlopen
 from ..kernel import Memory, PagefaultError
 from ..kernel.files import home, replacing
 from .conversation import Conversation, Question
-from .records import field, read_records, reading, text_field
+from .records import field, question_text, read_records, reading, text_field
 
 URL = (
     "https://raw.githubusercontent.com/snap-research/locomo/"
@@ -111,15 +111,15 @@ def _session_time(text: str) -> datetime:
 
 
 def _question(index: int, entry: Any, ids: Collection[str]) -> Question:
-    category = field(entry, "category", int)
-    if category not in CATEGORIES:
-        raise ValueError(f"`category` is {category}, and should be 1 to 5")
+    number = text_field(entry, "category")
+    if not (category := CATEGORIES.get(int(number) if number.isdecimal() else 0)):
+        raise ValueError(f"`category` is {number!r}, and should be 1 to 5")
     # `adversarial_answer` is the trap, never a target. A few adversarial questions do have an answer.
     answer = None if entry.get("answer") is None else text_field(entry, "answer")
-    if not answer and CATEGORIES[category] != "adversarial":
+    if not answer and category != "adversarial":
         raise ValueError("`answer` is missing")
     evidence = _evidence(entry.get("evidence"), ids)
-    return Question(index, text_field(entry, "question"), answer or None, CATEGORIES[category], evidence)
+    return Question(index, question_text(entry), answer or None, category, evidence)
 
 
 def _evidence(cited: object, ids: Collection[str]) -> tuple[str, ...]:

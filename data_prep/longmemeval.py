@@ -7,7 +7,7 @@ from typing import Any
 
 from ..kernel import Memory, PagefaultError
 from .conversation import Conversation, Question
-from .records import field, read_records, reading, text_field
+from .records import field, question_text, read_records, reading, text_field
 
 
 def read_longmemeval(path: Path) -> list[Conversation]:
@@ -50,7 +50,7 @@ def _conversation(entry: Any) -> Conversation:
 
     answer = None if name.endswith("_abs") else text_field(entry, "answer")
     category = text_field(entry, "question_type")
-    question = Question(0, text_field(entry, "question"), answer, category, tuple(evidence))
+    question = Question(0, question_text(entry), answer, category, tuple(evidence))
     return Conversation(name, memories, [question], _time(text_field(entry, "question_date")).date())
 
 

@@ -7,18 +7,18 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from random import Random
-from typing import Any
 
 from ..kernel import Limits, PagefaultError
 from ..kernel.files import replacing
-from ..kernel.prompt import PROMPT_VERSION, Message, build_prompt
+from ..kernel.paging.models import Embedder
+from ..kernel.prompt import PROMPT_VERSION
 from ..kernel.window import CountTokens
 from .conversation import Conversation, open_conversation
-from .names import rename
+from .lessons import SYNTHETIC, Row, own_windows
 from .recipe import Recipe, split_conversations
-from .summary import SYNTHETIC, Row, Summary, summarise
+from .summary import Summary, summarise
 from .synthetic import generate_chats
-from .windows import Lesson, Mix, SharedWindows, own_windows
+from .windows import Mix, SharedWindows
 
 __all__ = ["Recipe", "Summary", "prepare"]
 
@@ -32,7 +32,7 @@ def prepare(
     recipe: Recipe,
     *,
     limits: Limits,
-    embedder: Any,
+    embedder: Embedder | str | None,
     count_tokens: CountTokens,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
@@ -42,40 +42,39 @@ def prepare(
     train_chats, valid_chats = chats[: recipe.synthetic_chats], chats[recipe.synthetic_chats :]
     done, total = 0, sum(len(conversation.memories) for conversation in (*train, *valid, *chats))
 
-    def rows(sources: list[Conversation], *, generated: bool, shared: bool) -> Iterator[list[Row]]:
+    def windows(sources: list[Conversation], *, generated: bool, shared: bool) -> Iterator[list[Row]]:
         nonlocal done
         mix = Mix(recipe.fault_share)
         for number, source in enumerate(sources):
             with open_conversation(source, embedder=embedder, count_tokens=count_tokens) as kernel:
-                if shared:
-                    windows = SharedWindows(source, kernel, recipe, limits, mix)
-                    # A new chat costs nothing, so generated ones are not regrouped.
-                    lessons = [
-                        one for _ in range(1 if generated else recipe.passes) for one in windows.regroup()
-                    ]
-                    if generated and number % EMPTY_EVERY == 0:
-                        lessons.append(windows.empty_memory())
+                if not shared:
+                    lessons = own_windows(source, kernel, limits)
+                elif generated:  # A new chat costs nothing, so these are not regrouped.
+                    lessons = SharedWindows(source, kernel, recipe, limits, mix).lessons(
+                        passes=1, and_empty=number % EMPTY_EVERY == 0
+                    )
                 else:
-                    lessons = list(own_windows(source, kernel, limits))
-            for place, lesson in enumerate(lessons):
-                yield _rows(lesson, source, SYNTHETIC if generated else source.id, f"{source.id}/{place}")
+                    lessons = SharedWindows(source, kernel, recipe, limits, mix).lessons(recipe.passes)
+                for place, lesson in enumerate(lessons):
+                    name = SYNTHETIC if generated else source.id
+                    yield list(lesson.rows(name, f"{source.id}/{place}", source.today))
             done += len(source.memories)
             on_progress(done, total)
 
-    def split(name: str, real: list[Conversation], generated: list[Conversation]) -> list[Row]:
-        shared = name == "training"
-        windows = [
-            *rows(real, generated=False, shared=shared),
-            *rows(generated, generated=True, shared=shared),
+    def rows(real: list[Conversation], generated: list[Conversation], *, shared: bool) -> list[Row]:
+        found = [
+            *windows(real, generated=False, shared=shared),
+            *windows(generated, generated=True, shared=shared),
         ]
-        if not windows:
-            raise PagefaultError(f"There are no {name} examples. Add conversations or generated chats.")
-        Random(recipe.seed).shuffle(windows)  # So that the top of a file is a fair sample of it.
-        return [row for window in windows for row in window]
+        if not found:
+            purpose = "training" if shared else "validation"
+            raise PagefaultError(f"There are no {purpose} examples. Add conversations or generated chats.")
+        Random(recipe.seed).shuffle(found)  # So that the top of a file is a fair sample of it.
+        return [row for window in found for row in window]
 
     _write(out, {})  # Fail now if the folder cannot be made.
     on_progress(done, total)
-    train_rows, valid_rows = split("training", train, train_chats), split("validation", valid, valid_chats)
+    train_rows, valid_rows = rows(train, train_chats, shared=True), rows(valid, valid_chats, shared=False)
     summary = Summary(summarise(train_rows, count_tokens), summarise(valid_rows, count_tokens))
     files = {"train.jsonl": _jsonl(train_rows), "valid.jsonl": _jsonl(valid_rows)}
     manifest = {
@@ -90,16 +89,6 @@ def prepare(
     }
     _write(out, {"manifest.json": f"{json.dumps(manifest, indent=2)}\n".encode(), **files})
     return summary
-
-
-def _rows(lesson: Lesson, source: Conversation, conversation: str, window: str) -> list[Row]:
-    rows = []
-    for example in lesson.examples:
-        question, reply = rename(example.question.text, lesson.names), rename(example.reply, lesson.names)
-        messages = build_prompt(lesson.window, question, today=source.today, reloads=example.reloads)
-        messages.append(Message(role="assistant", content=reply))
-        rows.append(Row(messages=messages, kind=example.kind, conversation=conversation, window=window))
-    return rows
 
 
 def _jsonl(rows: Sequence[Row]) -> bytes:

@@ -11,7 +11,7 @@ VALIDATION_TRAPS = 80  # Fewer unanswerable questions than this cannot place a f
 
 @dataclass(frozen=True)
 class Recipe:
-    seed: int = 0
+    seed: int = 0  # Never negative, so that chats generated from a negative seed are never trained on.
     fault_share: float = 0.3  # Of the training rows.
     passes: int = 3  # How many times the questions are regrouped into new windows.
     questions_per_window: int = 11
@@ -27,7 +27,7 @@ class Recipe:
     def __post_init__(self) -> None:
         for name in ("reload_share", "swap_share", "mirror_share", "rename_share"):
             self._require(0 <= getattr(self, name) <= 1, name, "from 0 to 1")
-        for name in ("synthetic_chats", "validation_chats", "held_out"):
+        for name in ("seed", "synthetic_chats", "validation_chats", "held_out"):
             self._require(getattr(self, name) >= 0, name, "0 or more")
         for name in ("passes", "questions_per_window"):
             self._require(getattr(self, name) >= 1, name, "1 or more")

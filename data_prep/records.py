@@ -1,6 +1,8 @@
 """Checks shared by the readers of public data sets, so that a bad file gets one line naming the place."""
 
 import gzip
+import json
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +14,7 @@ from ..kernel.files import parse_json, read_json
 
 T = TypeVar("T")
 
-_NOUNS = {str: "text", list: "a list", dict: "an object", int: "a whole number"}
+_NOUNS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 
 
 def read_records(path: Path, what: str) -> list[Any]:
@@ -32,10 +34,17 @@ def field(record: object, key: str, kind: type[T]) -> T:
 
 
 def text_field(record: object, key: str) -> str:
-    """Text without outer spaces. Some answers are written as numbers."""
-    if isinstance(record, dict) and type(record.get(key)) in (int, float):
-        return str(record[key])
-    return field(record, key, str).strip()
+    """Text with plain spaces. Some answers are numbers, which a data frame may have saved as 3.0."""
+    value: Any = record.get(key) if isinstance(record, dict) else None
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return str(value).removesuffix(".0")
+    return field(record, key, str).replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
+def question_text(record: object) -> str:
+    if not (text := text_field(record, "question")):
+        raise ValueError("`question` is empty")
+    return text
 
 
 @contextmanager
@@ -50,8 +59,9 @@ def reading(place: str) -> Iterator[None]:
 def _read_gzipped(path: Path) -> Any:
     try:
         data = gzip.decompress(path.read_bytes())
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise PagefaultError(f"{path} is cut short or is not a gzip file.") from error
+        text = data.decode(json.detect_encoding(data))
+    except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError) as error:
+        raise PagefaultError(f"{path} is cut short or is not gzipped text.") from error
     except OSError as error:
         raise PagefaultError(f"Cannot read {path}: {error.strerror}.") from error
-    return parse_json(data, str(path))  # type: ignore[arg-type]
+    return parse_json(text, str(path))

@@ -1,4 +1,4 @@
-"""The rows of an examples file, and the figures that describe them."""
+"""The figures that describe a set of examples."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,20 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from os.path import commonprefix
 from statistics import mean
-from typing import TypedDict
 
-from ..kernel.prompt import Message
 from ..kernel.protocol import MARKER
 from ..kernel.window import CountTokens
-
-SYNTHETIC = "synthetic"
-
-
-class Row(TypedDict):
-    messages: list[Message]
-    kind: str
-    conversation: str
-    window: str
+from .lessons import SYNTHETIC, Row
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
-"""From one conversation to windows with labelled questions on them.
+"""Training windows, each shared by several questions.
 
-A training window is shared: it is the union of several questions' own top hits. It is trimmed to the
-budget first and labelled afterwards, so that no example loses its answer.
+A window is the union of its questions' own top hits. It is trimmed to the budget first and labelled
+afterwards, so that no example loses its answer.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
@@ -14,6 +14,7 @@ from ..kernel import Kernel, Limits, Memory, Window
 from .conversation import GENERAL, Conversation, Question
 from .grouping import group_questions, interleave, pair_twins
 from .labels import Example, Labeller
+from .lessons import Lesson, without_cut_answers
 from .names import Names, draw_names, rename_memory, wrong_speaker
 from .recent import add_recent_turns
 from .recipe import Recipe
@@ -24,15 +25,6 @@ EVIDENCE_ROOM = 0.75  # Of a window. The rest is left to hits that answer nothin
 TRAP_ROOM = 0.75  # Of the faults. The rest is left to withheld answers.
 DECOYS = 3  # A withheld question needs one of its best remaining hits loaded, so that its topic is around.
 LONGEST_ANSWER = 30  # Words.
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """A window and the examples that share it. The window is already under its new `names`, if any."""
-
-    window: Window
-    examples: list[Example]
-    names: Names = field(default_factory=dict)
 
 
 @dataclass
@@ -51,14 +43,10 @@ class Mix:
     def wants_fault(self) -> bool:
         return self.faults + 0.5 < self.fault_share * (self.rows + 1)
 
-
-def own_windows(conversation: Conversation, kernel: Kernel, limits: Limits) -> Iterator[Lesson]:
-    """Each question on the window that chat would page for it. Validation uses these."""
-    labeller = Labeller(conversation)
-    for question in conversation.questions:
-        window = kernel.page(question.text, limits.memories, limits.tokens, today=conversation.today)
-        if not question.disputed and (example := labeller.label(question, window.memories)):
-            yield Lesson(window, [example])
+    @property
+    def lacks_faults(self) -> bool:
+        """Sound faults have run so short that spare answers would only dilute them."""
+        return self.faults + 2 < (self.fault_share - 0.04) * self.rows
 
 
 class SharedWindows:
@@ -71,6 +59,7 @@ class SharedWindows:
         self.labeller = Labeller(conversation)
         self.memories = {memory.id: memory for memory in conversation.memories}
         self.speakers = sorted({memory.speaker for memory in conversation.memories if memory.speaker})
+        # Only generated chats have these. They alone get recent turns, being chats with an assistant.
         self.general = [question for question in conversation.questions if question.category == GENERAL]
         cited = {id for question in conversation.questions for id in question.evidence}
         self.costs = {id: kernel.pack([self.memories[id]], 1, 10**9).tokens for id in cited}
@@ -81,14 +70,21 @@ class SharedWindows:
         }
         self.uses: Counter[tuple[int, bool]] = Counter()  # By question, and by whether it was a fault.
 
-    def regroup(self) -> Iterator[Lesson]:
-        """One pass: every question once, in new company."""
-        size = max(1, round(0.75 * self.recipe.questions_per_window))  # The rest join a packed window.
-        for group in group_questions(pair_twins(self._thin_traps()), self.hits, size, self._fits, self.rng):
-            if (lesson := self._lesson(group)).examples:
-                yield lesson
+    def lessons(self, passes: int, *, and_empty: bool = False) -> Iterator[Lesson]:
+        """In each pass, every question is asked once, in new company."""
+        # The other questions join once the window is packed, and most faults are among them.
+        grouped = min(0.75, 1.05 - self.recipe.fault_share)
+        size = max(1, round(grouped * self.recipe.questions_per_window))
+        for _ in range(passes):
+            for group in group_questions(
+                pair_twins(self._thin_traps()), self.hits, size, self._fits, self.rng
+            ):
+                if (lesson := without_cut_answers(self._lesson(group))).examples:
+                    yield lesson
+        if and_empty:
+            yield self._empty_memory()
 
-    def empty_memory(self) -> Lesson:
+    def _empty_memory(self) -> Lesson:
         """Nothing is remembered yet: a personal question faults, and anything else does not."""
         personal = (
             self.rng.sample(self.questions, min(len(self.questions), 3)) if self.mix.fault_share else []
@@ -128,12 +124,14 @@ class SharedWindows:
         faults = (other for other in others if other.topic and self._is_withheld_in_context(other, ids))
         answers = (other for other in others if not other.topic)
         swaps = iter(self._swaps(examples, loaded))
-        general = iter(self._general(loaded))
+        general = iter(self._general())
         while len(examples) < self.recipe.questions_per_window:
             extra = next(general, None)
             if not extra and self.mix.wants_fault:
                 extra = next(swaps, None) or next(faults, None)
-            if not (extra := extra or next(answers, None)):
+            if not extra and not self.mix.lacks_faults:
+                extra = next(answers, None)
+            if not extra:
                 return
             examples.append(extra)
             self._record([extra])
@@ -164,10 +162,10 @@ class SharedWindows:
         )
         return [Example(question, "swapped", topic_of(question.text)) for question in swapped if question]
 
-    def _general(self, loaded: list[Memory]) -> list[Example]:
+    def _general(self) -> list[Example]:
         """A few also go on other people's conversations, so that a window's look does not decide."""
         count = self.rng.randint(1, 3) if self.general else self.rng.random() < 0.1
-        return self._label(general_turns(count, self.rng), loaded) if self.recipe.synthetic_chats else []
+        return self._label(general_turns(count, self.rng), []) if self.recipe.synthetic_chats else []
 
     def _reload_round(
         self, examples: list[Example], window: Window, loaded: list[Memory], names: Names
