@@ -3,7 +3,7 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo data train eval chat bench test lint lock
+.PHONY: install demo data train eval chat serve bench test lint lock
 
 install: $(READY)
 
@@ -17,6 +17,8 @@ eval: install
 	$(BIN)/pagefault eval $(ARGS)
 chat: install
 	$(BIN)/pagefault chat $(ARGS)
+serve: install
+	$(BIN)/pagefault serve $(ARGS)
 bench: install
 	$(BIN)/pagefault bench $(or $(ARGS),recall)
 

@@ -24,7 +24,7 @@ from ..kernel.protocol import fault_line
 from ..training.metrics import MetricsLog
 from ..training.plan import LLAMA_8B
 
-_CONFIG = {
+CONFIG = {
     "model_type": "llama",
     "num_hidden_layers": LLAMA_8B.layers,
     "hidden_size": LLAMA_8B.width,
@@ -86,10 +86,10 @@ def _pagefault(home: Path, *arguments: object) -> Any:
 
 
 def _write_model(folder: Path) -> None:
-    write_json(folder / "config.json", _CONFIG)
+    write_json(folder / "config.json", CONFIG)
     for file in model_folder(choose_preset("small").model, weights=False).glob("tokenizer*.json"):
         shutil.copy(file, folder)
-    shapes = tree_flatten(llama.Model(llama.ModelArgs.from_dict(_CONFIG)).parameters())  # Lazy: never filled.
+    shapes = tree_flatten(llama.Model(llama.ModelArgs.from_dict(CONFIG)).parameters())  # Lazy: never filled.
     tensors, random = {}, np.random.default_rng(0)
     for name, weight in dict(shapes).items():
         if weight.ndim == 1:

@@ -6,7 +6,7 @@ import sys
 from typer import Typer
 
 from ..kernel import PagefaultError
-from . import adapters, chat, doctor, evaluate, prepare, train, tune
+from . import adapters, bench, calibrate, chat, doctor, evaluate, export, memory, prepare, serve, train, tune
 from .terminal import note
 
 app = Typer(
@@ -16,13 +16,24 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (tune.tune, tune.demo, prepare.prepare, train.train, evaluate.calibrate, doctor.doctor):
+for command in (
+    tune.tune,
+    tune.demo,
+    prepare.prepare,
+    train.train,
+    calibrate.calibrate,
+    doctor.doctor,
+    export.export,
+):
     app.command(rich_help_panel="Tune")(command)
 app.command("eval", rich_help_panel="Tune")(evaluate.evaluate)
 app.add_typer(adapters.app, name="adapters", rich_help_panel="Tune")
 
 app.command(rich_help_panel="Use")(chat.chat)
 app.command(rich_help_panel="Use")(chat.ask)
+app.command(rich_help_panel="Use")(serve.serve)
+app.add_typer(memory.app, name="memory", rich_help_panel="Use")
+app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:

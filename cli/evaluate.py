@@ -1,13 +1,15 @@
-"""`pagefault eval` and `pagefault calibrate`."""
+"""`pagefault eval`: base against tuned on held-out questions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..kernel import Limits, Model, PagefaultError
+from ..kernel import Limits, PagefaultError
+from ..kernel.window import estimate_tokens
 from .adapters import pick_adapter
 from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Caution, Embedder, Limit, Locomo, ModelName
 from .prepare import benchmark_embedder, load_locomo
@@ -15,135 +17,150 @@ from .terminal import counting, note, out, print_json
 
 if TYPE_CHECKING:
     from ..data_prep.conversation import Conversation
+    from ..evaluation.compare import Comparison
+    from ..evaluation.contestants import Contestant
     from ..evaluation.predictions import Exam
 
 
 def evaluate(
     locomo: Locomo = None,
-    conversation: Annotated[int, Option(min=0, help="Its place in the file.")] = 0,
-    out: Annotated[Path, Option(help="The folder for predictions and results.")] = Path("results"),
+    conversation: Annotated[str, Option(help="Its place in the file, or 'all' for an untuned model.")] = "0",
+    longmemeval: Annotated[Path | None, Option(help="Score this LongMemEval file instead.")] = None,
+    gauntlet: Annotated[bool, Option("--gauntlet", help="Score generated near misses instead.")] = False,
+    out: Annotated[Path, Option(help="The folder for predictions and the report.")] = Path("results"),
     model: ModelName = None,
     adapter: Adapter = None,
     limit: Limit = None,
     caution: Caution = 0.0,
+    full: Annotated[bool, Option("--full", help="Add the controls and the curve over thresholds.")] = False,
+    judge: Annotated[str | None, Option(help="A remote model that grades each answer.")] = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     as_json: AsJson = False,
 ) -> None:
-    """Score the base model against the tuned one on a held-out conversation."""
-    from ..evaluation.predictions import sample
+    """Score the base model against the tuned one on held-out questions."""
+    from ..data_prep.longmemeval import read_longmemeval
+    from ..data_prep.synthetic.gauntlet import gauntlet as gauntlet_chats
+    from ..evaluation.predictions import sample, write_hypotheses
+    from ..evaluation.report import write_report
 
-    questions = sample([pick_conversation(load_locomo(locomo), conversation)], limit)
-    results = run_evaluation(questions, out, model, pick_adapter(adapter, model), embedder, caution)
-    print_json(results) if as_json else print_results(results)
-
-
-def calibrate(
-    adapter: Path,
-    locomo: Locomo = None,
-    limit: Limit = None,
-    embedder: Embedder = DEFAULT_EMBEDDER,
-    as_json: AsJson = False,
-) -> None:
-    """Set an adapter's fault threshold on its validation conversations."""
-    from ..inference.adapters import read_manifest
-    from ..inference.preset import choose_preset
-
-    manifest = read_manifest(adapter)
-    conversations = load_locomo(locomo) if manifest.saw_real_data else []
-    limit = limit or choose_preset(model=manifest.base_model).calibration_questions
-    validation = run_calibration(adapter, conversations, limit, embedder)
-    if as_json:
-        print_json(validation)
-
-
-def pick_conversation(conversations: Sequence["Conversation"], index: int) -> "Conversation":
-    if index >= len(conversations):
-        raise PagefaultError(f"There is no conversation {index}: the file has {len(conversations)}.")
-    return conversations[index]
-
-
-def run_evaluation(
-    conversations: Sequence["Conversation"],
-    folder: Path,
-    model: str | None,
-    adapter: Path | None,
-    embedder: str,
-    caution: float = 0.0,
-) -> dict[str, Any]:
-    from ..evaluation.compare import check_held_out, compare
-    from ..evaluation.contestants import Contestant
-    from ..inference.adapters import check_weights, read_manifest
-    from ..inference.generation import move_threshold
-    from ..inference.preset import choose_preset
-
-    models: dict[str, Callable[[], Model]] = {"base": lambda: Contestant(name, bits).at(None)}
-    if adapter:
-        manifest = read_manifest(adapter)
-        manifest.check_base(model or manifest.base_model)
-        check_held_out(conversations, manifest)
-        check_weights(adapter, manifest)
-        name, bits, limits = manifest.base_model, manifest.bits, manifest.limits
-        threshold = move_threshold(manifest.fault_threshold, caution)
-        models["tuned"] = lambda: Contestant(name, bits, adapter).at(threshold)
+    if longmemeval and gauntlet:
+        raise PagefaultError("Give --longmemeval or --gauntlet, not both.")
+    corpus = [] if longmemeval or gauntlet else load_locomo(locomo)
+    if corpus:
+        chosen = corpus if conversation == "all" else [pick_conversation(corpus, conversation)]
     else:
-        preset = choose_preset(model=model)
-        name, bits, limits = preset.model, preset.bits, preset.window
-        note("There is no adapter, so only the base model is scored.")
+        chosen = read_longmemeval(longmemeval) if longmemeval else gauntlet_chats()
+    folder = pick_adapter(adapter, model)
+    out.mkdir(parents=True, exist_ok=True)
 
-    exam = _exam(conversations, name, limits, embedder)
-    with counting("Evaluating", len(exam.questions) * len(models)) as tick:
-        results = compare(exam, models, folder, tick)
-    note(f"Predictions and results are in {folder}.")
-    return results
+    comparison = Evaluation(model, folder, embedder, caution, full, judge).run(sample(chosen, limit), corpus)
+    results = write_report(out, comparison)
+    for name, outcomes in comparison.outcomes.items() if longmemeval else ():
+        write_hypotheses(out / f"{name}-hypotheses.jsonl", outcomes)
+    if gauntlet and folder and not (limit or caution):
+        _record_leak_rate(folder, results["tuned"])
+    show_results(results, out, as_json)
 
 
-def run_calibration(
-    adapter: Path, conversations: Sequence["Conversation"], limit: int, embedder: str
-) -> dict[str, Any]:
-    from ..evaluation import calibration
-    from ..evaluation.contestants import Contestant
-    from ..evaluation.replies import digest
+def pick_conversation(conversations: Sequence["Conversation"], place: int | str) -> "Conversation":
+    if str(place) not in map(str, range(len(conversations))):
+        raise PagefaultError(f"There is no conversation {place}: the file has 0 to {len(conversations) - 1}.")
+    return conversations[int(place)]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str | None
+    adapter: Path | None
+    embedder: str
+    caution: float = 0.0
+    full: bool = False
+    judge: str | None = None
+
+    def run(self, conversations: Sequence["Conversation"], locomo: Sequence["Conversation"]) -> "Comparison":
+        """`locomo` is the whole file, to refit the pager without a conversation that it was fitted on."""
+        from ..evaluation.compare import compare
+        from ..evaluation.judge import open_judge
+        from ..inference.generation import move_threshold
+
+        contestant, limits, threshold = self._contestant(conversations)
+        judge = open_judge(self.judge, contestant.model) if self.judge else None
+        exam = self._exam(conversations, locomo, contestant.model, limits)
+        threshold = move_threshold(threshold, self.caution) if self.adapter else None
+        return compare(exam, contestant, threshold, counting, full=self.full, judge=judge)
+
+    def _contestant(
+        self, conversations: Sequence["Conversation"]
+    ) -> tuple["Contestant", Limits, float | None]:
+        from ..evaluation.compare import check_held_out
+        from ..evaluation.contestants import Contestant
+        from ..inference.adapters import check_weights, read_manifest
+        from ..inference.endpoints import is_remote
+        from ..inference.preset import choose_preset
+
+        if self.adapter is None:
+            note("There is no adapter, so only the base model is scored.")
+            preset = choose_preset(model=self.model)
+            return (
+                Contestant(preset.model, preset.bits),
+                Limits() if is_remote(preset.model) else preset.window,
+                None,
+            )
+        manifest = read_manifest(self.adapter)
+        manifest.check_base(self.model or manifest.base_model)
+        check_held_out(conversations, manifest)
+        check_weights(self.adapter, manifest)
+        contestant = Contestant(manifest.base_model, manifest.bits, self.adapter)
+        return contestant, manifest.limits, manifest.fault_threshold
+
+    def _exam(
+        self,
+        conversations: Sequence["Conversation"],
+        locomo: Sequence["Conversation"],
+        model: str,
+        limits: Limits,
+    ) -> "Exam":
+        from ..benchmarks.fitting import rankers_without
+        from ..evaluation.predictions import Exam
+        from ..inference.chat_format import ChatFormat
+        from ..inference.endpoints import is_remote
+
+        count_tokens = estimate_tokens if is_remote(model) else ChatFormat(model).count_tokens
+        embedder = benchmark_embedder(self.embedder)
+
+        @cache
+        def refitted(name: str) -> Any:
+            if name not in [conversation.id for conversation in locomo[1:]]:
+                return None
+            note(f"Refitting the pager without {name}.")
+            return rankers_without(locomo, name, embedder, count_tokens)
+
+        return Exam(
+            conversations, limits, embedder, count_tokens, lambda conversation: refitted(conversation.id)
+        )
+
+
+def show_results(results: dict[str, Any], folder: Path, as_json: bool = False) -> None:
+    from rich.table import Table
+
+    from ..evaluation.report import tables
+
+    if failures := results["judge_failures"]:
+        note(f"{len(failures)} answers were not judged. The first: {failures[0]}", "yellow")
+    note(f"Every question is in {folder / 'report.html'}.")
+    if as_json:
+        print_json(results)
+        return
+    for headings, *rows in tables(results):
+        table = Table(*headings)
+        for row in rows:
+            table.add_row(*row)
+        out.print(table)
+
+
+def _record_leak_rate(adapter: Path, tuned: dict[str, Any]) -> None:
     from ..inference.adapters import read_manifest, write_manifest
 
     manifest = read_manifest(adapter)
-    chosen = calibration.validation_questions(conversations, manifest, limit)
-    exam = _exam(chosen, manifest.base_model, manifest.limits, embedder)
-    with counting("Calibrating", len(exam.questions)) as tick:
-        traces = calibration.trace(exam, Contestant(manifest.base_model, manifest.bits, adapter).at, tick)
-    point = calibration.best(calibration.curve(traces))
-    validation = asdict(point) | {"score": point.score, "questions": digest(exam.questions)}
-    write_manifest(adapter, replace(manifest, fault_threshold=point.threshold, validation=validation))
-    note(
-        f"Fault threshold {point.threshold:.3f}. On validation: F1 {point.f1:.1%}, "
-        f"{point.refused_unanswerable:.0%} of unanswerable and {point.wrongly_refused:.0%} of answerable refused."
-    )
-    return validation
-
-
-def _exam(conversations: Sequence["Conversation"], model: str, limits: Limits, embedder: str) -> "Exam":
-    from ..evaluation.predictions import Exam
-    from ..inference.chat_format import ChatFormat
-
-    return Exam(conversations, limits, benchmark_embedder(embedder), ChatFormat(model).count_tokens)
-
-
-def print_results(results: dict[str, Any]) -> None:
-    from rich.table import Table
-
-    from ..evaluation.measures import label
-
-    names = [name for name in ("base", "tuned") if name in results]
-    table = Table("%, with 95% interval", *names, title=f"{results['questions']} held-out questions")
-    for key in results["base"]:
-        if any(results[name][key] for name in names):
-            table.add_row(label(key), *(_cell(results[name][key]) for name in names))
-    if "f1_gain" in results:
-        table.add_row("F1 gain, paired", "", _cell(results["f1_gain"]))
-    out.print(table)
-
-
-def _cell(estimate: dict[str, float] | None) -> str:
-    if not estimate:
-        return "none"
-    value, low, high = (100 * estimate[key] for key in ("value", "low", "high"))
-    return f"{value:.1f} ({low:.0f} to {high:.0f})"
+    leaks = {"leak_rate": 1 - tuned["refused_unanswerable"]["value"]}
+    write_manifest(adapter, replace(manifest, validation=manifest.validation | leaks))

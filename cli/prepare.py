@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..data_prep.conversation import Conversation
     from ..data_prep.prepare import Recipe
     from ..inference.preset import Preset
+    from ..kernel.paging.models import Embedder as Encoder
 
 DEFAULT_DATA = Path("data/locomo")
 
@@ -59,7 +60,7 @@ def load_locomo(path: Path | None, errata: Path | None = None) -> list["Conversa
     return read_locomo(fetch_locomo(path), errata)
 
 
-def benchmark_embedder(name: str) -> object:
+def benchmark_embedder(name: str) -> "Encoder | None":
     """For public text only: its vectors are cached outside any store."""
     from ..inference.embedder import load_embedder
     from ..inference.vector_cache import CachedEmbedder

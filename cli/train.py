@@ -99,10 +99,9 @@ def _describe_steps(steps: list["Event"]) -> str:
     last = steps[-1]
     losses = [step["loss"] for step in steps if step["loss"] is not None]
     speed = sum(step["tokens"] for step in steps) / sum(step["step_seconds"] for step in steps)
-    left = (last["seconds"] + last["step_seconds"]) * (1 - last["progress"]) / last["progress"]
     return (
         f"step {last['step']}, loss {fmean(losses or [float('nan')]):.3f}, {speed:.0f} tokens/s, "
-        f"{last['peak_memory'] / 2**30:.1f} GB, {duration(left)} left"
+        f"{last['peak_memory'] / 2**30:.1f} GB, {duration(last['seconds_left'])} left"
     )
 
 

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from ..kernel import Kernel, PagefaultError
 from ..kernel.files import read_json, write_json
 from ..kernel.session import Session
+from .calibrate import run_calibration
 from .chat import open_model, take_turn
-from .evaluate import pick_conversation, print_results, run_calibration, run_evaluation
+from .evaluate import Evaluation, pick_conversation, show_results
 from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Errata, Limit, Locomo, ModelName, PresetName
 from .prepare import announce_preset, load_locomo, make_recipe, write_examples
-from .terminal import duration, note, print_json
+from .terminal import duration, note
 from .train import make_settings, offer, run_training
 
 if TYPE_CHECKING:
@@ -60,8 +61,7 @@ def tune(
     # The errata clean the training labels only, so that the scores stay comparable with published ones.
     held_out = sample([pick_conversation(load_locomo(locomo), make_recipe(chosen).held_out)], limit)
     tuning = Tuning(chosen, load_locomo(locomo, errata), held_out, embedder, steps)
-    results = tuning.run(out or _next_folder(chosen.name))
-    print_json(results) if as_json else print_results(results)
+    tuning.run(out or _next_folder(chosen.name), as_json)
 
 
 def demo(steps: Steps = None, out: Out = None, model: ModelName = None, limit: Limit = None) -> None:
@@ -71,7 +71,7 @@ def demo(steps: Steps = None, out: Out = None, model: ModelName = None, limit: L
 
     held_out = sample(generate_chats(8, _DEMO_SEED), limit or _DEMO_QUESTIONS)
     folder = out or _next_folder("demo")
-    print_results(Tuning(announce_preset("demo", model), [], held_out, "none", steps).run(folder))
+    Tuning(announce_preset("demo", model), [], held_out, "none", steps).run(folder)
 
     local = open_model(None, str(folder), 0.0)
     with Kernel.open(":memory:", embedder=None, count_tokens=local.format.count_tokens) as kernel:
@@ -91,8 +91,9 @@ class Tuning:
     embedder: str
     steps: int | None
 
-    def run(self, folder: Path) -> dict[str, Any]:
+    def run(self, folder: Path, as_json: bool = False) -> None:
         """Each stage keeps its work in `folder`, so the same call goes on where the last one stopped."""
+        from ..evaluation.report import write_report
         from ..inference.adapters import is_finished, read_manifest
         from ..training.run import Job
         from ..training.supervisor import announce_training, exclusive, keep_awake
@@ -103,13 +104,14 @@ class Tuning:
             job = self._prepare(job)
             if not is_finished(folder):
                 run_training(job)
-            if not read_manifest(folder).validation:
+            if "threshold" not in read_manifest(folder).validation:
                 run_calibration(folder, self.conversations, self.preset.calibration_questions, self.embedder)
             offer(folder)
-            return run_evaluation(self.held_out, folder / "eval", None, folder, self.embedder)
+            comparison = Evaluation(None, folder, self.embedder).run(self.held_out, self.conversations)
+            show_results(write_report(folder / "eval", comparison), folder / "eval", as_json)
 
     def _prepare(self, job: "Job") -> "Job":
-        """Write the examples and rehearse, unless training has begun. Return the job with its hours settled."""
+        """Write the examples and rehearse, unless training has begun. Settle the hours of training."""
         from ..evaluation.replies import digest
         from ..training.checkpoints import Checkpoints, check_identity
 
@@ -145,8 +147,8 @@ class Tuning:
         answers = 2 * sum(len(c.questions) for c in self.held_out) + self.preset.calibration_questions
         scoring = answers * rehearsal.answer_seconds
         note(
-            f"That worked: {duration(rehearsal.step_seconds)} and {rehearsal.peak_memory / 2**30:.1f} GB for the "
-            f"step. Calibration and evaluation will take about {duration(scoring)}."
+            f"That worked: {duration(rehearsal.step_seconds)} and {rehearsal.peak_memory / 2**30:.1f} GB "
+            f"for the step. Calibration and evaluation will take up to {duration(scoring)}."
         )
         if warning := power_warning():
             note(warning, "yellow")
@@ -162,5 +164,7 @@ class Tuning:
 
 
 def _next_folder(name: str) -> Path:
+    from ..evaluation.report import RESULTS
+
     folders = (Path("adapters") / f"{name}-{number}" for number in count(1))
-    return next(folder for folder in folders if not (folder / "eval" / "results.json").exists())
+    return next(folder for folder in folders if not (folder / "eval" / RESULTS).exists())

@@ -86,11 +86,15 @@ def trace(exam: Exam, at: Callable[[float], Model], tick: Callable[[], None] = l
     return traces
 
 
+def has_both_kinds(questions: Sequence[Question]) -> bool:
+    return any(map(is_answerable, questions)) and any(question.answer is None for question in questions)
+
+
 def curve(traces: Sequence[Trace]) -> list[Point]:
     """A point between each two neighbouring probabilities, from the most careful threshold to the least."""
     answerable = [t for t in traces if is_answerable(t.question)]
     unanswerable = [t for t in traces if t.question.answer is None]
-    if not answerable or not unanswerable:
+    if not has_both_kinds([t.question for t in traces]):
         raise PagefaultError("Calibration needs both answerable and unanswerable questions.")
     probabilities = sorted({0.0, 1.0, *(probability for t in traces for probability, _ in t.rounds)})
     return [

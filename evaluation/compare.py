@@ -1,16 +1,53 @@
 """Base against tuned, on conversations that the adapter never saw."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean
+from typing import Any, get_args
 
 from ..data_prep.conversation import Conversation
 from ..inference.adapters import Manifest
-from ..kernel import Model, PagefaultError
-from ..kernel.files import write_json
-from .measures import f1_gain, measure
-from .predictions import Exam, predict, write_predictions
+from ..kernel import PagefaultError
+from . import calibration
+from .contestants import Contestant
+from .intervals import Estimate
+from .judge import Judge
+from .measures import gains, measure
+from .predictions import Control, Exam, Outcome, Tick, predict
+
+Counting = Callable[[str, int], AbstractContextManager[Tick]]  # A progress bar, from its title and total.
+
+
+@dataclass
+class Comparison:
+    exam: Exam
+    model: str
+    threshold: float | None
+    outcomes: dict[str, list[Outcome]] = field(default_factory=dict)  # "base", and "tuned" if there is one.
+    controls: dict[str, list[Outcome]] = field(default_factory=dict)
+    curve: list[calibration.Point] = field(default_factory=list)
+    verdicts: dict[str, list[bool | None]] = field(default_factory=dict)
+    judge_failures: list[str] = field(default_factory=list)
+
+    def results(self) -> dict[str, Any]:
+        runs = self.outcomes
+        return {
+            "model": self.model,
+            "threshold": self.threshold,
+            "conversations": [conversation.id for conversation in self.exam.conversations],
+            "questions": len(self.exam.questions),
+            "limits": asdict(self.exam.limits),
+            **{name: _plain(measure(run, self.verdicts.get(name, ()))) for name, run in runs.items()},
+            **({"gain": _plain(gains(runs["base"], runs["tuned"]))} if "tuned" in runs else {}),
+            "cost": {
+                name: {"tokens": fmean(o.tokens for o in run), "seconds": fmean(o.seconds for o in run)}
+                for name, run in runs.items()
+            },
+            "controls": {name: _plain(measure(run)) for name, run in self.controls.items()},
+            "curve": [asdict(point) for point in self.curve],
+            "judge_failures": self.judge_failures,
+        }
 
 
 def check_held_out(conversations: Sequence[Conversation], manifest: Manifest) -> None:
@@ -22,26 +59,37 @@ def check_held_out(conversations: Sequence[Conversation], manifest: Manifest) ->
 
 
 def compare(
-    exam: Exam, models: dict[str, Callable[[], Model]], out: Path, tick: Callable[[], None] = lambda: None
-) -> dict[str, Any]:
-    """Write each model's predictions and `results.json`. Models are made in turn, so only one is in memory."""
-    predictions = {}
-    for name, make in models.items():
-        predictions[name] = predict(exam, make(), tick)
-        write_predictions(out / f"{name}.jsonl", predictions[name])
+    exam: Exam,
+    contestant: Contestant,
+    threshold: float | None,
+    counting: Counting,
+    *,
+    full: bool = False,
+    judge: Judge | None = None,
+) -> Comparison:
+    """`full` adds the controls and, for an adapter, the curve over thresholds."""
+    if not (count := len(exam.questions)):
+        raise PagefaultError("There are no questions to ask.")
+    done = Comparison(exam, contestant.model, threshold)
+    if contestant.adapter:
+        with counting("Base model", count) as tick:  # A copy, which is freed before the other loads.
+            done.outcomes["base"] = predict(exam, replace(contestant, adapter=None).at(None), tick)
+    name, model = "tuned" if contestant.adapter else "base", contestant.at(threshold)
+    with counting(f"{name.capitalize()} model", count) as tick:
+        done.outcomes[name] = predict(exam, model, tick)
 
-    results: dict[str, Any] = {
-        "conversations": [conversation.id for conversation in exam.conversations],
-        "questions": len(exam.questions),
-        "limits": asdict(exam.limits),
-    }
-    for name, rows in predictions.items():
-        results[name] = {
-            key: asdict(value) if value else None for key, value in measure(exam.questions, rows).items()
-        }
-    if "tuned" in predictions and (
-        gain := f1_gain(exam.questions, predictions["base"], predictions["tuned"])
-    ):
-        results["f1_gain"] = asdict(gain)
-    write_json(out / "results.json", results)
-    return results
+    for control in get_args(Control) if full else ():
+        with counting(f"With {control}", count) as tick:
+            done.controls[control] = predict(replace(exam, control=control), model, tick)
+    if full and contestant.adapter and calibration.has_both_kinds(exam.questions):
+        with counting("Every threshold", count) as tick:
+            done.curve = calibration.curve(calibration.trace(exam, contestant.at, tick))
+    if judge:
+        with counting("Judging", count * len(done.outcomes)) as tick:
+            done.verdicts = {name: judge.verdicts(run, tick) for name, run in done.outcomes.items()}
+        done.judge_failures = judge.failures
+    return done
+
+
+def _plain(measures: dict[str, Estimate | None]) -> dict[str, Any]:
+    return {key: asdict(estimate) if estimate else None for key, estimate in measures.items()}

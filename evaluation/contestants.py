@@ -8,11 +8,14 @@ from pathlib import Path
 
 from .. import inference
 from ..inference.adapters import WEIGHTS
+from ..inference.endpoints import find_endpoint, is_remote
 from ..inference.generation import LocalModel
 from ..inference.hub import model_folder
+from ..inference.remote import RemoteModel
 from .replies import SavedReplies
 
 ANSWER_TOKENS = 32  # Gold answers are a few words long.
+_GENERATION_CODE = ("chat_format", "decoder", "generation", "layers", "linux", "loading")
 
 
 @dataclass
@@ -27,12 +30,14 @@ class Contestant:
 
     def at(self, threshold: float | None) -> SavedReplies:
         """The model at one fault threshold. Its replies are reused until weights or code change."""
+        if is_remote(self.model):
+            return remote_replies(self.model)
         files = sorted(file for file in model_folder(self.model).iterdir() if file.is_file())
         code = [Path(inference.__file__).with_name(f"{name}.py") for name in _GENERATION_CODE]
         contents = [*code, *([self.adapter / WEIGHTS] if self.adapter else [])]
         identity = {
             "base": [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files],
-            "contents": [hashlib.sha256(path.read_bytes()).hexdigest() for path in contents if path.exists()],
+            "contents": [hashlib.sha256(path.read_bytes()).hexdigest() for path in contents],
             "settings": (self.bits, threshold, ANSWER_TOKENS, version("mlx"), version("mlx-lm")),
         }
         return SavedReplies(
@@ -40,4 +45,7 @@ class Contestant:
         )
 
 
-_GENERATION_CODE = ("chat_format", "decoder", "generation", "layers", "linux", "loading")
+def remote_replies(name: str) -> SavedReplies:
+    """With no short limit on a reply, because a hosted model's thinking counts towards it."""
+    endpoint = find_endpoint(name)
+    return SavedReplies((endpoint.url, endpoint.model), lambda: RemoteModel.open(endpoint))

@@ -1,15 +1,14 @@
-"""From predictions to the figures of the results table."""
+"""From outcomes to the figures of the results table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ..data_prep.conversation import GENERAL, Question
 from .intervals import Estimate, mean, share
-from .predictions import Prediction
-from .scoring import answer_f1
+from .predictions import Outcome
 
-LABELS = {
+_LABELS = {
     "f1": "F1, answerable",
+    "judged_right": "judged right",
     "refused_unanswerable": "unanswerable refused",
     "wrongly_refused": "answerable wrongly refused",
     "evidence_recall": "evidence recall",
@@ -18,46 +17,38 @@ LABELS = {
 }
 
 
-@dataclass(frozen=True)
-class Graded:
-    question: Question
-    row: Prediction
-
-    @property
-    def f1(self) -> float:
-        return 0.0 if self.row.refused else answer_f1(self.row.prediction, self.question)
-
-    @property
-    def recall(self) -> float:
-        evidence = set(self.question.evidence)
-        return len(evidence & set(self.row.loaded)) / len(evidence)
-
-
-def measure(questions: Sequence[Question], predictions: Sequence[Prediction]) -> dict[str, Estimate | None]:
+def measure(outcomes: Sequence[Outcome], verdicts: Sequence[bool | None] = ()) -> dict[str, Estimate | None]:
     """A measure with no question to rest on is None. A rescued fault ends in an answer that scores."""
-    graded = list(map(Graded, questions, predictions))
-    answerable = [g for g in graded if is_answerable(g.question)]
-    categories = sorted({g.question.category for g in answerable})
+    answerable = [o for o in outcomes if is_answerable(o.question)]
+    names = sorted({o.question.category for o in answerable})
+    judged = [(o.question.category, v) for o, v in zip(outcomes, verdicts, strict=False) if v is not None]
     return {
-        "f1": mean([g.f1 for g in answerable]),
-        **{
-            f"f1_{name}": mean([g.f1 for g in answerable if g.question.category == name])
-            for name in categories
-        },
-        "refused_unanswerable": share([g.row.refused for g in graded if g.question.answer is None]),
-        "wrongly_refused": share([g.row.refused for g in answerable]),
-        "evidence_recall": mean([g.recall for g in answerable if g.question.evidence]),
-        "faults_rescued": share([g.f1 > 0 for g in answerable if g.row.faults]),
-        "general_faults": share([g.row.faults > 0 for g in graded if g.question.category == GENERAL]),
+        "f1": mean([o.f1 for o in answerable]),
+        **{f"f1_{name}": mean([o.f1 for o in answerable if o.question.category == name]) for name in names},
+        "judged_right": share([right for _, right in judged]),
+        **{f"judged_{name}": share([v for c, v in judged if c == name]) for name in names if verdicts},
+        "refused_unanswerable": share([o.answer.refused for o in outcomes if o.question.answer is None]),
+        "wrongly_refused": share([o.answer.refused for o in answerable]),
+        "evidence_recall": mean([o.recall for o in answerable if o.question.evidence]),
+        "faults_rescued": share([o.f1 > 0 for o in answerable if o.answer.faults]),
+        "general_faults": share([bool(o.answer.faults) for o in outcomes if o.question.category == GENERAL]),
     }
 
 
-def f1_gain(
-    questions: Sequence[Question], base: Sequence[Prediction], tuned: Sequence[Prediction]
-) -> Estimate | None:
-    """Paired by question, which gives a tighter interval than the two means do."""
-    rows = zip(questions, base, tuned, strict=True)
-    return mean([Graded(q, after).f1 - Graded(q, before).f1 for q, before, after in rows if is_answerable(q)])
+def gains(base: Sequence[Outcome], tuned: Sequence[Outcome]) -> dict[str, Estimate | None]:
+    """Tuned less base, paired by question, which gives tighter intervals than the two means do."""
+    pairs = list(zip(base, tuned, strict=True))
+    answerable = [(before, after) for before, after in pairs if is_answerable(before.question)]
+    unanswerable = [(before, after) for before, after in pairs if before.question.answer is None]
+    return {
+        "f1": mean([after.f1 - before.f1 for before, after in answerable]),
+        "refused_unanswerable": mean(
+            [after.answer.refused - before.answer.refused for before, after in unanswerable]
+        ),
+        "wrongly_refused": mean(
+            [after.answer.refused - before.answer.refused for before, after in answerable]
+        ),
+    }
 
 
 def is_answerable(question: Question) -> bool:
@@ -65,4 +56,5 @@ def is_answerable(question: Question) -> bool:
 
 
 def label(key: str) -> str:
-    return LABELS.get(key) or f"F1, {key.removeprefix('f1_')}"
+    kind, _, category = key.partition("_")
+    return _LABELS.get(key) or f"{'F1' if kind == 'f1' else 'judged right'}, {category}"

@@ -2,14 +2,23 @@
 
 import json
 import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
-from ..kernel import Answer, Limits, Model
+from ..kernel import Answer, Kernel, Limits, Model, Window
 from ..kernel.files import write_text
+from ..kernel.loop import run_loop
+from ..kernel.paging.models import Embedder
+from ..kernel.paging.ranker import Ranker
 from ..kernel.window import CountTokens
+from .replies import SavedReplies
+from .scoring import answer_f1
+
+Control = Literal["no memory", "another question's window"]
+Tick = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -18,54 +27,93 @@ class Exam:
 
     conversations: Sequence[Conversation]
     limits: Limits
-    embedder: object
+    embedder: Embedder | None
     count_tokens: CountTokens
+    # For a conversation that the shipped rankers were fitted on, ones that were fitted without it.
+    rankers: Callable[[Conversation], Mapping[str, Ranker] | None] = lambda conversation: None
+    control: Control | None = None
 
     @property
     def questions(self) -> list[Question]:
         return [question for conversation in self.conversations for question in conversation.questions]
 
-    def ask(self, model: Model, tick: Callable[[], None]) -> Iterator[tuple[Conversation, Question, Answer]]:
+    def ask(self, model: Model, tick: Tick) -> Iterator[tuple[Conversation, Question, Answer]]:
         for conversation in self.conversations:
             with open_conversation(
                 conversation, embedder=self.embedder, count_tokens=self.count_tokens
             ) as kernel:
-                for question in conversation.questions:
-                    answer = kernel.ask(question.text, model, limits=self.limits, today=conversation.today)
-                    yield conversation, question, answer
+                kernel.pager.rankers = self.rankers(conversation) or kernel.pager.rankers
+                for place, question in enumerate(conversation.questions):
+                    yield conversation, question, self._answer(kernel, conversation, place, model)
                     tick()
+
+    def _answer(self, kernel: Kernel, conversation: Conversation, place: int, model: Model) -> Answer:
+        questions, limits, today = conversation.questions, self.limits, conversation.today
+        if self.control is None:
+            return kernel.ask(questions[place].text, model, limits=limits, today=today)
+        window = Window()
+        if self.control == "another question's window":
+            other = questions[place - len(questions) // 2]  # Far off, because neighbours share evidence.
+            window = kernel.page(other.text, limits.memories, limits.tokens, today=today)
+        return run_loop(questions[place].text, model, window, lambda *_: Window(), max_reloads=0, today=today)
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """A row of the predictions file. It holds none of the benchmark's questions or gold answers."""
-
+class Outcome:
     conversation: str
-    index: int
-    prediction: str
-    refused: bool
-    faults: int
-    fault_probability: float | None
-    loaded: list[str]
+    question: Question
+    answer: Answer
+    seconds: float  # The model's own, from when its replies were first computed.
+
+    @property
+    def f1(self) -> float:
+        return 0.0 if self.answer.refused else answer_f1(self.answer.text, self.question)
+
+    @property
+    def recall(self) -> float:
+        evidence = set(self.question.evidence)
+        return len(evidence & {memory.id for memory in self.answer.loaded}) / len(evidence)
+
+    @property
+    def tokens(self) -> int:
+        """Of the memories that were loaded."""
+        return self.answer.window.tokens + sum(fault.reload.tokens for fault in self.answer.faults)
 
 
-def predict(exam: Exam, model: Model, tick: Callable[[], None] = lambda: None) -> list[Prediction]:
-    return [
-        Prediction(
-            conversation.id,
-            question.index,
-            answer.text,
-            answer.refused,
-            len(answer.faults),
-            answer.fault_probability,
-            [memory.id for memory in answer.loaded],
-        )
-        for conversation, question, answer in exam.ask(model, tick)
-    ]
+def predict(exam: Exam, model: SavedReplies, tick: Tick = lambda: None) -> list[Outcome]:
+    outcomes, before = [], model.seconds
+    for conversation, question, answer in exam.ask(model, tick):
+        outcomes.append(Outcome(conversation.id, question, answer, model.seconds - before))
+        before = model.seconds
+    return outcomes
 
 
-def write_predictions(path: Path, predictions: Sequence[Prediction]) -> None:
-    write_text(path, "".join(json.dumps(asdict(row), ensure_ascii=False) + "\n" for row in predictions))
+def write_predictions(path: Path, outcomes: Sequence[Outcome]) -> None:
+    """The rows hold none of the benchmark's questions or gold answers, so they can be shared."""
+    _write_rows(
+        path,
+        [
+            {
+                "conversation": outcome.conversation,
+                "index": outcome.question.index,
+                "prediction": outcome.answer.text,
+                "refused": outcome.answer.refused,
+                "faults": len(outcome.answer.faults),
+                "fault_probability": outcome.answer.fault_probability,
+                "loaded": [memory.id for memory in outcome.answer.loaded],
+            }
+            for outcome in outcomes
+        ],
+    )
+
+
+def write_hypotheses(path: Path, outcomes: Sequence[Outcome]) -> None:
+    """In the format that LongMemEval's own scoring script reads."""
+    _write_rows(path, [{"question_id": o.conversation, "hypothesis": o.answer.text} for o in outcomes])
+
+
+def _write_rows(path: Path, rows: Sequence[object]) -> None:
+    write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
 
 
 def sample(conversations: Sequence[Conversation], limit: int | None) -> list[Conversation]:

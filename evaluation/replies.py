@@ -6,6 +6,7 @@ therefore asks the model again, and any change that does not costs nothing.
 
 import hashlib
 import json
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -22,23 +23,25 @@ class SavedReplies:
         self._load = cache(load)
         self._path = home() / "cache" / "replies" / f"{digest(identity)}.jsonl"
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._saved: dict[str, Reply] = {}
-        self.computed = 0
+        self._saved: dict[str, tuple[str, float | None, float]] = {}
+        self.computed, self.seconds = 0, 0.0  # A saved reply counts for the seconds that it first took.
         for line in self._path.read_text().splitlines() if self._path.exists() else []:
             with suppress(ValueError):  # A line torn by a kill is computed again.
-                key, text, probability = json.loads(line)
-                self._saved[key] = Reply([text], probability)
+                key, text, probability, seconds = json.loads(line)
+                self._saved[key] = text, probability, seconds
 
     def reply(self, messages: Sequence[Message]) -> Reply:
         key = digest(messages)
         if key not in self._saved:
-            reply = self._load().reply(messages)
-            text = "".join(reply.pieces)
+            model, started = self._load(), time.monotonic()
+            reply = model.reply(messages)
+            self._saved[key] = "".join(reply.pieces), reply.fault_probability, time.monotonic() - started
             with self._path.open("a") as file:
-                file.write("\n" + json.dumps([key, text, reply.fault_probability]))
-            self._saved[key] = Reply([text], reply.fault_probability)
+                file.write("\n" + json.dumps([key, *self._saved[key]]))
             self.computed += 1
-        return self._saved[key]
+        text, probability, seconds = self._saved[key]
+        self.seconds += seconds
+        return Reply([text], probability)
 
 
 def digest(value: object) -> str:

@@ -13,7 +13,7 @@ from ..kernel.prompt import Message
 from ..kernel.protocol import fault_line
 from .hub import model_folder
 
-_SLOT = "\ue000"  # Stands in for a message's text while the template runs.
+_SLOT = "\ue000"  # Around a message's number, it stands in for the text while the template runs.
 # Llama 3 templates add a date of their own, which leaks into answers about dates.
 _INJECTED_DATE = re.compile(r"(Cutting Knowledge Date: .*\n)?Today Date: .*\n+")
 
@@ -32,10 +32,11 @@ class ChatFormat:
             raise PagefaultError(f"Model {model!r} has no chat template. Use an instruction-tuned model.")
         controls = [token for token in self.tokenizer.get_added_vocab() if len(token.strip()) > 1]
         self._control = re.compile("|".join(map(re.escape, controls)) or "(?!)")
-        self._frames = cache(self._render_frames)
+        self.frames = cache(self._render_frames)
+        self._frames = self.frames
 
         self.marker = self.encode_text(fault_line("").strip())
-        closing = self._frames(("user", "assistant"), False)[-1]
+        closing = self.frames(("user", "assistant"), False)[-1]
         self.end_of_turn: int = (self._encode(closing.strip()) or [self.tokenizer.eos_token_id])[0]
         self.stop_tokens = {self.end_of_turn, self.tokenizer.eos_token_id, *self.tokenizer.eos_token_ids}
 
@@ -46,7 +47,7 @@ class ChatFormat:
         return hashlib.sha256(definition.encode()).hexdigest()[:16]
 
     def encode_prompt(self, messages: Sequence[Message]) -> list[int]:
-        frames = self._frames(tuple(message["role"] for message in messages), True)
+        frames = self.frames(tuple(message["role"] for message in messages), True)
         chunks = [frames[0]]
         for message, frame in zip(messages, frames[1:], strict=True):
             first, *rest = self._break_controls(message["content"].strip())
@@ -81,17 +82,18 @@ class ChatFormat:
         """What the template puts before, between and after the messages' texts."""
         try:
             text = self.tokenizer.apply_chat_template(
-                [{"role": role, "content": _SLOT} for role in roles],
+                [{"role": role, "content": f"{_SLOT}{n}{_SLOT}"} for n, role in enumerate(roles)],
                 tokenize=False,
                 add_generation_prompt=prompt,
                 enable_thinking=False,
             )
         except TemplateError:
             text = ""
-        if text.count(_SLOT) == len(roles):
-            return _INJECTED_DATE.sub("", text).split(_SLOT)
+        parts = _INJECTED_DATE.sub("", text).split(_SLOT)
+        if parts[1::2] == [str(n) for n in range(len(roles))]:
+            return list(parts[::2])
         if roles[0] != "system":
             raise PagefaultError("The model's chat template cannot render this conversation.")
-        # Some templates have no system role, so its text leads the first user turn.
-        first, *rest = self._frames(roles[1:], prompt)
+        # Some templates have no system role, or move it to the last turn. Here it leads the first instead.
+        first, *rest = self.frames(roles[1:], prompt)
         return [first, "\n\n", *rest]

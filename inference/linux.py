@@ -10,8 +10,9 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 ACTIVE = sys.platform == "linux"
 
@@ -19,7 +20,8 @@ _SHIM = """
 #define PARAMETERS int order, int ta, int tb, int m, int n, int k, float alpha, \\
     const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc
 void scipy_cblas_sgemm(PARAMETERS);
-void scipy_cblas_sgemv(int, int, int, int, float, const float *, int, const float *, int, float, float *, int);
+void scipy_cblas_sgemv(int, int, int, int, float, const float *, int,
+    const float *, int, float, float *, int);
 enum { ROW_MAJOR = 101, PLAIN = 111, TRANSPOSED = 112 };
 void cblas_sgemm(PARAMETERS) {
     /* Decoding multiplies one row at a time, and sgemm would repack the whole matrix for it. */
@@ -62,6 +64,8 @@ from .layers import heads, is_plain_decoder, merge_heads  # noqa: E402
 
 if not _has_compiler:
     mx.disable_compile()
+
+_Kernel = Callable[[mx.array], mx.array]
 
 _QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
 _DENSE_LIMIT = 2e9  # Past this many weights, a float32 copy of the model is not kept.
@@ -113,7 +117,7 @@ def _gelu_tail(size: mx.array) -> mx.array:
 
 def _exp_below_max(x: mx.array) -> tuple[mx.array, mx.array]:
     top = mx.stop_gradient(x.max(axis=-1, keepdims=True))
-    return _exp_shifted(x, top), top
+    return cast(mx.array, _exp_shifted(x, top)), top
 
 
 @mx.custom_function
@@ -132,8 +136,8 @@ def _exp_minus(t: mx.array) -> mx.array:
 
 
 # Two kernels, because MLX fuses only a few operations into one. Both vectorise, and `exp` does not.
-_series = mx.compile(lambda t: t * (t * 2**-17 + 2**-8) + 1, shapeless=True)
-_power_256 = mx.compile(
+_series: _Kernel = mx.compile(lambda t: t * (t * 2**-17 + 2**-8) + 1, shapeless=True)
+_power_256: _Kernel = mx.compile(
     lambda x: x.square().square().square().square().square().square().square().square(),
     shapeless=True,
 )
@@ -170,6 +174,9 @@ class _QuantizedLinear(nn.QuantizedLinear):
     """The same quantized weights, multiplied in float32."""
 
     def __call__(self, x: mx.array) -> Any:
+        if "_dense" not in self and x.size == x.shape[-1]:
+            return super().__call__(x)  # One row does not pay for unpacking.
+
         @mx.custom_function
         def multiply(x: mx.array) -> mx.array:
             return x @ _dense(self, after=x).T
@@ -182,7 +189,16 @@ class _QuantizedLinear(nn.QuantizedLinear):
 def _dense(layer: Any, after: mx.array | None = None) -> mx.array:
     """`after` holds the work back until it is needed, or every layer would be unpacked at once."""
     weight = layer.weight if after is None else mx.depends(layer.weight, mx.stop_gradient(after))
-    return mx.dequantize(weight, layer.scales, layer.get("biases"), layer.group_size, layer.bits, layer.mode)
+    if layer.mode != "affine" or layer.bits not in (4, 8):
+        return mx.dequantize(
+            weight, layer.scales, layer.get("biases"), layer.group_size, layer.bits, layer.mode
+        )
+    levels = weight.view(mx.uint8)  # Five times faster than `mx.dequantize`.
+    if layer.bits == 4:
+        pairs = levels.astype(mx.uint16)
+        levels = ((pairs | pairs << 4) & 0x0F0F).view(mx.uint8)
+    groups = levels.astype(mx.float32).reshape(*layer.scales.shape, -1)
+    return mx.flatten(groups * layer.scales[..., None] + layer.biases[..., None], 1)
 
 
 def accelerate(model: Any) -> None:

@@ -19,22 +19,22 @@ _GROUP_SIZE = 64
 def load_network(name: str, bits: int) -> Network:
     """A frozen model. One that is not quantized yet is quantized to `bits`, unless that is 16."""
     limit_memory()
-    network, config = open_network(name)
-    if "quantization" not in config and bits < 16:
-        nn.quantize(network, _GROUP_SIZE, bits, class_predicate=_is_quantizable)
+    network, _ = open_network(name, bits)
     linux.accelerate(network)
     network.freeze()
     mx.eval(network.parameters())
     return network
 
 
-def open_network(name: str) -> tuple[Network, dict[str, Any]]:
+def open_network(name: str, bits: int = 16) -> tuple[Network, dict[str, Any]]:
     """The model and its config, with the weights still on disk."""
     try:
         network, config = load_model(model_folder(name), lazy=True)
     except (OSError, ValueError, RuntimeError, KeyError, TypeError) as error:
         cause = " ".join(str(error).split())[:200]
         raise PagefaultError(f"Model {name!r} cannot be loaded: {cause}") from error
+    if "quantization" not in config and bits < 16:
+        nn.quantize(network, _GROUP_SIZE, bits, class_predicate=_is_quantizable)
     return network, config
 
 

@@ -28,7 +28,8 @@ def test_the_lock_holds_no_addresses():
 
 
 def test_the_command_starts_without_heavy_imports():
-    code = "import sys, pagefault.cli.app; print(*{'mlx', 'transformers', 'datasets', 'fastapi'} & {*sys.modules})"
+    heavy = {"mlx", "transformers", "datasets", "fastapi"}
+    code = f"import sys, pagefault.cli.app; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 

@@ -61,7 +61,7 @@ def _command(job: Job, launch: Sequence[str]) -> list[str]:
 
 @contextmanager
 def _tending(child: subprocess.Popen[bytes]) -> Iterator[threading.Event]:
-    """Send heartbeats. The first Ctrl-C asks the worker to save after its step, and a second does not wait."""
+    """Send heartbeats. Ctrl-C asks the worker to save after its step, and a second one does not wait."""
     interrupted, done = threading.Event(), threading.Event()
 
     def send(message: bytes) -> None:

@@ -55,5 +55,4 @@ def run_block(block: Any, h: mx.array, layout: Layout, last: bool) -> mx.array:
     if last:
         h, attended = h[:, layout.scored], attended[:, layout.scored - prefix]
     h = h + attention.o_proj(attended)
-    mlp: mx.array = block.mlp(block.post_attention_layernorm(h))
-    return h + mlp
+    return mx.add(h, block.mlp(block.post_attention_layernorm(h)))

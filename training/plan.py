@@ -78,7 +78,7 @@ def memory_parts(shape: Shape, settings: Settings, tokens: int, *, metal: bool) 
         weights += 4 * blocks  # The float32 copy that Linux multiplies with.
 
     # What one block keeps for its backward pass. Metal's fused attention keeps no scores.
-    block = tokens * number * (6 * shape.width + 5 * shape.mlp_width)
+    block: float = tokens * number * (6 * shape.width + 5 * shape.mlp_width)
     block += 0 if metal else 4 * shape.heads * tokens**2 * 0.6
     kept = adapted * (tokens * number * shape.width if settings.recompute else block)
     lora = adapted * settings.lora.rank * sum(map(sum, shape.linears))

@@ -112,13 +112,15 @@ class _Run:
         learning_rate = self.schedule.learning_rate(position.step, position.seconds)
         loss = self.trainer.step(windows, learning_rate)
         position.step += 1
+        seconds = time.monotonic() - started
         self._record(
             "step",
             loss=loss if math.isfinite(loss) else None,
             learning_rate=learning_rate,
             examples=sum(len(window.branches) for window in windows),
             tokens=sum(window.tokens for window in windows),
-            step_seconds=time.monotonic() - started,
+            step_seconds=seconds,
+            seconds_left=self.schedule.seconds_left(position.step, position.seconds + seconds),
             peak_memory=mx.get_peak_memory(),
         )
         return math.isfinite(loss)

@@ -25,6 +25,9 @@ class Schedule:
         by_time = seconds / (self.settings.hours * 3600) if self.settings.hours and step else 0.0
         return min(1.0, max(step / self.steps, by_time))
 
+    def seconds_left(self, step: int, seconds: float) -> float:
+        return seconds * (1 / self.progress(step, seconds) - 1)
+
     def learning_rate(self, step: int, seconds: float) -> float:
         """A short warm-up, then a straight line to zero."""
         warm = min(1.0, self.progress(step + 1, seconds) / _WARMUP)

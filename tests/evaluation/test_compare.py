@@ -1,16 +1,20 @@
 import json
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 
 import pytest
 from lockers import GYM, LIMITS, POOL
+from standin import Failure, StandIn
 
 from pagefault.data_prep.conversation import Conversation, Question
 from pagefault.evaluation.calibration import trace
 from pagefault.evaluation.compare import check_held_out, compare
 from pagefault.evaluation.contestants import Contestant
+from pagefault.evaluation.judge import open_judge
 from pagefault.evaluation.predictions import Exam, predict, sample
+from pagefault.evaluation.report import write_report
 from pagefault.inference.adapters import WEIGHTS, load_tensors, read_manifest, save_tensors
 from pagefault.kernel import Memory, PagefaultError
 from pagefault.kernel.window import estimate_tokens
@@ -24,15 +28,18 @@ CHAT = Conversation(
 EXAM = Exam([CHAT], LIMITS, None, estimate_tokens)
 
 
-def test_tuned_beats_base_and_predictions_hold_no_benchmark_text(tiny_model, tiny_adapter, tmp_path):
-    models = {
-        "base": lambda: Contestant(tiny_model, 4).at(None),
-        "tuned": lambda: Contestant(tiny_model, 4, tiny_adapter).at(0.5),
-    }
-    results = compare(EXAM, models, tmp_path)
+def no_bar(title, total):
+    return nullcontext(lambda: None)
 
-    assert [results[name]["f1"]["value"] for name in models] == [0, 1]
-    assert [results[name]["refused_unanswerable"]["value"] for name in models] == [0, 1]
+
+def test_tuned_beats_base_and_predictions_hold_no_benchmark_text(tiny_model, tiny_adapter, tmp_path):
+    comparison = compare(EXAM, Contestant(tiny_model, 4, tiny_adapter), 0.5, no_bar, full=True)
+    results = write_report(tmp_path, comparison)
+
+    assert [results[name]["f1"]["value"] for name in ("base", "tuned", "gain")] == [0, 1, 1]
+    assert [results[name]["refused_unanswerable"]["value"] for name in ("base", "tuned")] == [0, 1]
+    assert results["controls"]["no memory"]["evidence_recall"]["value"] == 0
+    assert [(p["f1"], p["refused_unanswerable"]) for p in results["curve"]] == [(0, 1), (1, 1), (1, 0)]
     answered, refused = map(json.loads, (tmp_path / "tuned.jsonl").read_text().splitlines())
     assert answered.pop("fault_probability") < 0.5
     assert answered == {
@@ -73,7 +80,7 @@ def test_one_calibration_pass_foretells_the_loop_at_any_threshold(tiny_model, ti
     tuned = Contestant(tiny_model, 4, tiny_adapter)
     traces = trace(exam, tuned.at)
     assert max(len(t.rounds) for t in traces) == 2
-    real = [None if row.refused else row.prediction for row in predict(exam, tuned.at(threshold))]
+    real = [None if o.answer.refused else o.answer.text for o in predict(exam, tuned.at(threshold))]
     assert [t.answer(threshold) for t in traces] == real
 
 
@@ -81,3 +88,41 @@ def test_one_calibration_pass_foretells_the_loop_at_any_threshold(tiny_model, ti
 def test_an_adapter_is_not_scored_on_what_it_has_seen(tiny_adapter, name):
     with pytest.raises(PagefaultError, match=f"on {name}"):
         check_held_out([replace(CHAT, id=name)], read_manifest(tiny_adapter))
+
+
+def test_the_report_shows_text_as_text(tmp_path):
+    hostile = "<script>alert(1)</script> {{ 7 * 7 }}"
+    chat = replace(
+        CHAT, memories=[Memory(f"My gym locker: {hostile}")], questions=[Question(0, GYM, hostile, hostile)]
+    )
+    with StandIn() as api:
+        api.replies.append(hostile)
+        write_report(
+            tmp_path, compare(replace(EXAM, conversations=[chat]), Contestant(api.model, 16), None, no_bar)
+        )
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<script>") == 1
+    assert "My gym locker: &lt;script&gt;alert(1)&lt;/script&gt; {{ 7 * 7 }}" in page
+    assert "://" not in page.replace(api.model, "")
+
+
+def test_a_failed_judgement_is_reported_not_scored_and_retried_next_time():
+    questions = [Question(n, GYM, f"locker {n}", "single-hop") for n in range(3)]
+    exam = replace(EXAM, conversations=[replace(CHAT, questions=questions)])
+    with StandIn() as answering, StandIn() as judging:
+
+        def judged(*replies):
+            judging.replies += replies
+            judge = open_judge(f"{judging.url}/v1#judge", answering.model)
+            results = compare(exam, Contestant(answering.model, 16), None, no_bar, judge=judge).results()
+            right = results["base"]["judged_right"]
+            return right["value"], right["count"], len(results["judge_failures"])
+
+        assert judged("RIGHT", Failure(400, "too busy"), "**Wrong.**") == (0.5, 2, 1)
+        assert judged("RIGHT") == (pytest.approx(2 / 3), 3, 0)
+        assert len(judging.requests) == 4
+
+
+def test_a_model_is_never_its_own_judge():
+    with pytest.raises(PagefaultError, match="its own judge"):
+        open_judge("http://127.0.0.1:1/v1#Llama-3", "meta/llama-3")

@@ -3,9 +3,10 @@ import pytest
 from pagefault.data_prep.conversation import Question
 from pagefault.evaluation.calibration import Trace, best, curve
 from pagefault.evaluation.intervals import mean, share
-from pagefault.evaluation.measures import f1_gain, measure
-from pagefault.evaluation.predictions import Prediction
+from pagefault.evaluation.measures import gains, measure
+from pagefault.evaluation.predictions import Outcome
 from pagefault.evaluation.scoring import answer_f1
+from pagefault.kernel import Answer, Fault, Memory, Window
 
 
 def question(answer, category="single-hop", evidence=()):
@@ -13,7 +14,11 @@ def question(answer, category="single-hop", evidence=()):
 
 
 def row(text, refused=False, faults=0, loaded=()):
-    return Prediction("c", 0, text, refused, faults, None, list(loaded))
+    return Answer(text, refused, [Fault("topic")] * faults, Window([Memory("x", id) for id in loaded]), None)
+
+
+def outcomes(questions, answers):
+    return [Outcome("c", *pair, 0.0) for pair in zip(questions, answers, strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +51,8 @@ def test_measures():
         row("a guess"),
         row("Hi"),
     ]
-    assert {key: estimate.value for key, estimate in measure(questions, rows).items()} == {
+    tuned = outcomes(questions, rows)
+    assert {key: estimate.value for key, estimate in measure(tuned).items() if estimate} == {
         "f1": 0.5,
         "f1_single-hop": 1.0,
         "f1_temporal": 0.0,  # A refusal scores nothing, whatever words it shares.
@@ -56,7 +62,7 @@ def test_measures():
         "faults_rescued": 0.5,
         "general_faults": 0.0,
     }
-    assert f1_gain(questions, [row("blue")] * 5, rows).value == 0.5
+    assert [gain.value for gain in gains(outcomes(questions, [row("blue")] * 5), tuned).values()] == [0.5] * 3
 
 
 def test_intervals():

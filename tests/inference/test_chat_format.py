@@ -33,6 +33,17 @@ def test_a_template_without_a_system_role_gets_it_in_the_first_turn(tmp_path):
     assert chat.decode(chat.encode_prompt(MESSAGES)) == "[INST] Be brief.\n\nHi [/INST]"
 
 
+def test_a_template_that_moves_the_system_text_keeps_every_text_in_its_turn(tmp_path):
+    template = (
+        "{% for m in messages if m.role != 'system' %}<{{ m.role }}>"
+        "{% if loop.last and messages[0].role == 'system' %}{{ messages[0].content }} {% endif %}"
+        "{{ m.content }}{% endfor %}"
+    )
+    chat = ChatFormat(save_model(tmp_path / "nemo", template=template))
+    messages = [*MESSAGES, {"role": "assistant", "content": "Hello"}, {"role": "user", "content": "Bye"}]
+    assert chat.decode(chat.encode_prompt(messages)) == "<user>Be brief.\n\nHi<assistant>Hello<user>Bye"
+
+
 @pytest.mark.parametrize(
     "messages", [MESSAGES, [*MESSAGES, {"role": "assistant", "content": "é 猫"}, MESSAGES[1]]]
 )

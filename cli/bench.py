@@ -1,0 +1,25 @@
+"""`pagefault bench`: every benchmark under one command."""
+
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from . import bench_training
+from .options import AsJson
+from .terminal import counting, print_json
+
+app = Typer(help="Benchmarks of paging, training and the store.", no_args_is_help=True)
+app.command()(bench_training.train)
+app.command("8b")(bench_training.shape_8b)
+app.command()(bench_training.prefill)
+
+
+@app.command()
+def durability(kills: Annotated[int, Option(min=1)] = 200, as_json: AsJson = False) -> None:
+    """Kill a writer again and again, then run four at once. It fails if a write is lost."""
+    from ..benchmarks.durability import run
+
+    with counting("Killing a writer", kills) as tick:
+        results = run(kills, tick=tick)
+    print_json(results)
+    raise Exit(0 if results["ok"] else 1)
