@@ -1,5 +1,6 @@
 """The `pagefault` command. Heavy imports wait inside each command, so that the light ones start at once."""
 
+import io
 import os
 import sys
 
@@ -38,6 +39,9 @@ app.add_typer(bench.app, name="bench")
 
 def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It would warn that PyTorch is missing.
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Memories are Unicode, whatever the locale says.
+            stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         app()
     except (PagefaultError, OSError) as error:

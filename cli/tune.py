@@ -14,7 +14,7 @@ from ..kernel import Kernel, PagefaultError
 from ..kernel.files import read_json, write_json
 from ..kernel.session import Session
 from .calibrate import run_calibration
-from .chat import open_model, take_turn
+from .chat import take_turn
 from .evaluate import Evaluation, pick_conversation, show_results
 from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Errata, Limit, Locomo, ModelName, PresetName
 from .prepare import announce_preset, load_locomo, make_recipe, write_examples
@@ -68,12 +68,13 @@ def demo(steps: Steps = None, out: Out = None, model: ModelName = None, limit: L
     """The whole job in minutes, on generated chats with a small model, and then a short chat."""
     from ..data_prep.synthetic import generate_chats
     from ..evaluation.predictions import sample
+    from ..inference.generation import LocalModel
 
     held_out = sample(generate_chats(8, _DEMO_SEED), limit or _DEMO_QUESTIONS)
     folder = out or _next_folder("demo")
     Tuning(announce_preset("demo", model), [], held_out, "none", steps).run(folder)
 
-    local = open_model(None, str(folder), 0.0)
+    local = LocalModel.open(adapter=folder)
     with Kernel.open(":memory:", embedder=None, count_tokens=local.format.count_tokens) as kernel:
         for lines in _DEMO_CHAT:
             note("A new session:")

@@ -33,7 +33,6 @@ class ChatFormat:
         controls = [token for token in self.tokenizer.get_added_vocab() if len(token.strip()) > 1]
         self._control = re.compile("|".join(map(re.escape, controls)) or "(?!)")
         self.frames = cache(self._render_frames)
-        self._frames = self.frames
 
         self.marker = self.encode_text(fault_line("").strip())
         closing = self.frames(("user", "assistant"), False)[-1]
