@@ -1,51 +1,65 @@
-"""`pagefault chat` and `pagefault ask`."""
+"""`pagefault chat` and `ask`. They go through the daemon if it runs, and else run its engine here."""
 
 import sys
-from dataclasses import replace
-from datetime import date
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable, Generator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from uuid import uuid4
 
 from typer import Argument, Option
 
-from ..kernel import Answer, Fault, PagefaultError
-from ..kernel.loop import Event
+from ..kernel import Answer, PagefaultError
 from ..kernel.session import Session
-from .adapters import pick_adapter
+from .memory_output import printable
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, Adapter, AsJson, Caution, Db, Embedder, ModelName, Scope
-from .stores import open_kernel
+from .serve import anchored, source_of
+from .stores import store_path
 from .terminal import note, print_json
 
 if TYPE_CHECKING:
-    from ..inference.generation import LocalModel
+    from ..inference.models import AnyModel
+    from ..server.turns import Event, TurnRequest
 
-MaxTokens = Annotated[int, Option(min=1, help="The longest reply.")]
+MaxTokens = Annotated[int | None, Option(min=1, help="The longest reply. Default: 1,024, or the daemon's.")]
+Talk = Callable[["TurnRequest"], Generator["Event", None, None]]
 
-_HELP = "/why shows what was loaded for the last reply. /quit or Ctrl-D leaves."
+_HELP = "/why shows what was loaded for the last reply. Ctrl-C stops a reply. /quit or Ctrl-D leaves."
+_MODES = {
+    "paused": "Paused: it recalls, and stores nothing.",
+    "incognito": "Incognito: no recall, no storing.",
+}
 
 
 def chat(
     model: ModelName = None,
     adapter: Adapter = None,
     caution: Caution = 0.0,
-    max_tokens: MaxTokens = 1024,
+    max_tokens: MaxTokens = None,
+    privacy: Annotated[str, Option(help="persistent, paused (stores nothing) or incognito.")] = "persistent",
+    form: Annotated[bool, Option(help="Form details and summaries between turns.")] = True,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
     embedder: Embedder = DEFAULT_EMBEDDER,
 ) -> None:
     """Talk with a model that remembers."""
-    local = replace(open_model(model, adapter, caution), max_tokens=max_tokens)
+    options = _options(model, adapter, caution, max_tokens) | {"privacy": privacy, "form": form}
+    first = _request("Hello", options)  # Bad options fail now, and not at each line.
     if sys.stdin.isatty():
         import readline  # noqa: F401  (Importing it gives `input` line editing and history.)
-    note(_HELP)
-    with open_kernel(db, scope, embedder, local.format.count_tokens) as kernel:
-        session, answer = Session(kernel), None
+    with _connect(first, db, scope, embedder, warm=True) as talk:
+        note(_HELP)
+        last: list[Event] = []
         while (text := _read_line()) not in (None, "/quit", "/exit"):
             if text == "/why":
-                note(explain(answer) if answer else "Nothing has been asked yet.")
+                note(printable(explain(last)) or "There is no reply to explain yet.")
             elif text and text.startswith("/") and text[1:].isalpha():
                 note(_HELP)
             elif text:
-                answer = take_turn(session, local, text)
+                with _surviving():
+                    last = _follow(talk(_request(text, options)), show)
+                    if last[0]["privacy"] != privacy:
+                        note(f"\nThe daemon's mode is {last[0]['privacy']}, so this was not stored.")
 
 
 def ask(
@@ -53,7 +67,7 @@ def ask(
     model: ModelName = None,
     adapter: Adapter = None,
     caution: Caution = 0.0,
-    max_tokens: MaxTokens = 1024,
+    max_tokens: MaxTokens = None,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
     embedder: Embedder = DEFAULT_EMBEDDER,
@@ -62,67 +76,139 @@ def ask(
     """Answer one question from memory. It stores nothing."""
     if not question.strip():
         raise PagefaultError("The question is empty.")
-    local = replace(open_model(model, adapter, caution), max_tokens=max_tokens)
-    with open_kernel(db, scope, embedder, local.format.count_tokens) as kernel:
-        show_event = (lambda event: None) if as_json else show
-        answer = kernel.ask(question, local, limits=local.limits, today=date.today(), on_event=show_event)
-    if not as_json:
+    request = _request(question, _options(model, adapter, caution, max_tokens) | {"privacy": "paused"})
+    with _connect(request, db, scope, embedder, warm=False) as talk:
+        done = _follow(talk(request), (lambda event: None) if as_json else show)[-1]
+    if as_json:
+        print_json({key: done[key] for key in ("text", "refused", "faults", "fault_probability", "loaded")})
+    else:
         print()
-        return
-    print_json(
-        {
-            "text": answer.text,
-            "refused": answer.refused,
-            "faults": [fault.topic for fault in answer.faults],
-            "fault_probability": answer.fault_probability,
-            "loaded": [memory.id for memory in answer.loaded],
-        }
-    )
 
 
-def open_model(model: str | None, adapter: str | None, caution: float) -> "LocalModel":
+def open_model(model: str | None, adapter: str | None, caution: float) -> "AnyModel":
+    """For a caller that runs its own `Session`, with `take_turn`."""
+    from ..inference import models
     from ..inference.generation import LocalModel
+    from ..server.resident import choose, describe_model
 
-    folder = pick_adapter(adapter, model)
-    local = LocalModel.open(model, folder).with_caution(caution)
-    note(
-        f"{local.name}, " + (f"with {folder}" if folder else "untuned: it may guess. `make train` tunes it.")
-    )
-    return local
+    choice = choose(model, adapter)
+    opened = models.open_model(choice.model, choice.adapter)
+    note(_introduce(describe_model(model, adapter)))
+    return opened.with_caution(caution) if isinstance(opened, LocalModel) else opened
 
 
-def take_turn(session: Session, model: "LocalModel", text: str) -> Answer | None:
-    """A turn that fails or is interrupted does not end the chat."""
-    try:
-        return session.turn(text, model, model.limits, show)
-    except KeyboardInterrupt:
-        note(" (stopped)")
-    except PagefaultError as error:
-        note(str(error), "red")
-    finally:
-        print()
+def take_turn(session: Session, model: "AnyModel", text: str) -> Answer | None:
+    from ..server.turns import relay_to
+
+    with _surviving():
+        return session.turn(text, model, model.limits, relay_to(show)).answer
     return None
 
 
-def show(event: Event) -> None:
-    if isinstance(event, Fault):
-        count = len(event.reload.memories)
-        note(
-            f"  fault on “{event.topic}”: " + (f"reloaded {count} more" if count else "nothing more to load")
-        )
-    else:
-        print(event, end="", flush=True)
+def show(event: "Event") -> None:
+    if event["type"] == "token":
+        print(printable(event["text"]), end="", flush=True)
+    elif event["type"] == "fault":
+        outcome = f"reloaded {event['reloaded']} more" if event["reloaded"] else "nothing more to load"
+        note(f"  fault on “{printable(event['topic'])}”: {outcome}")
+    elif event["type"] == "start" and event["ahead"]:
+        note(f"  waiting behind {event['ahead']} more")
 
 
-def explain(answer: Answer) -> str:
-    window = answer.window
-    lines = [f"{len(window.memories)} memories and {len(window.recent)} recent turns, {window.tokens} tokens"]
-    lines.append(window.text)
-    for fault in answer.faults:
-        lines += [f"Fault on “{fault.topic}”", fault.reload.text]
-    if answer.fault_probability is not None:
-        lines.append(f"Fault probability on the first page: {answer.fault_probability:.2f}")
+def explain(events: list["Event"]) -> str:
+    lines: list[str] = []
+    for event in events:
+        if event["type"] == "window":
+            size = f"{len(event['memories'])} memories and {len(event['recent'])} recent turns"
+            lines[:0] = [f"{size}, {event['tokens']} of {event['budget']} tokens", event["text"]]
+        elif event["type"] == "fault":
+            lines.append(f"Fault on “{event['topic']}”")
+        elif event["type"] == "reload":
+            lines.append(event["text"])
+        elif event["type"] == "done" and event["fault_probability"] is not None:
+            lines.append(f"Fault probability on the first page: {event['fault_probability']:.2f}")
     return "\n".join(filter(None, lines))
+
+
+@contextmanager
+def _connect(
+    request: "TurnRequest", db: Path | None, scope: str, embedder: str, *, warm: bool
+) -> Generator[Talk, None, None]:
+    from ..server.client import find_daemon
+
+    if (daemon := find_daemon()) and Path(daemon.db) == store_path(db).resolve():
+        status = daemon.status()
+        selected = None if request.model or request.adapter else status["selected"]
+        note(f"Through the daemon at {daemon.url}. {_introduce(selected) if selected else ''}".strip())
+        if status["privacy"] in _MODES:
+            note(_MODES[status["privacy"]], "yellow")
+        yield lambda request: daemon.turn(request, scope)
+        return
+    if daemon:
+        note("The daemon serves another store, so the model is loaded here.")
+
+    from ..server.engine import Engine
+    from ..server.resident import choose, describe_model
+    from ..server.settings import Settings
+
+    settings = Settings(model=request.model, adapter=request.adapter, privacy=request.privacy)
+    note(_introduce(describe_model(settings.model, settings.adapter)))
+    with Engine(source_of(db, scope, embedder), settings, yields_to_training=False) as engine:
+        if warm:
+            engine.call(
+                lambda worker: worker.resident.load(choose(settings.model, settings.adapter))
+            ).result()
+        yield engine.turn
+
+
+def _options(
+    model: str | None, adapter: str | None, caution: float, max_tokens: int | None
+) -> dict[str, Any]:
+    names = {"model": anchored(model), "adapter": anchored(adapter), "session": str(uuid4())}
+    return names | {"caution": caution, "max_tokens": max_tokens}
+
+
+def _request(text: str, options: dict[str, Any]) -> "TurnRequest":
+    from ..server.settings import checked
+    from ..server.turns import TurnRequest
+
+    return checked(TurnRequest, options | {"text": text.encode(errors="replace").decode()})
+
+
+def _follow(stream: Generator["Event", None, None], show: Callable[["Event"], None]) -> list["Event"]:
+    events = []
+    with closing(stream):
+        for event in stream:
+            show(event)
+            events.append(event)
+    if events[-1]["type"] != "done":
+        raise PagefaultError(events[-1].get("message", "The turn was cancelled."))
+    return events
+
+
+@contextmanager
+def _surviving() -> Generator[None, None, None]:
+    """A turn that fails or is interrupted does not end the chat."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        note(" (stopped)")
+    except PagefaultError as error:
+        note(printable(str(error)), "red")
+    finally:
+        print()
+
+
+def _introduce(choice: dict[str, Any]) -> str:
+    if choice["sends_to"]:
+        return (
+            f"{choice['model']}: your messages and the memories that they recall go to {choice['sends_to']}."
+        )
+    if choice["remote"]:
+        return str(choice["model"])
+    if choice["adapter"]:
+        return f"{choice['model']}, with {choice['adapter']}"
+    return f"{choice['model']}, untuned: it may guess. `make train` tunes it."
 
 
 def _read_line() -> str | None:

@@ -7,6 +7,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+HOLD = "hold"  # Silence after the text, until the stand-in's `released` is set.
+
 
 @dataclass
 class Failure:
@@ -17,7 +19,7 @@ class Failure:
 
 @dataclass
 class Stream:
-    """A reply that can go wrong after its text: "cut", "error" or "hang". Any other is its stop reason."""
+    """A reply that can end in "cut", "error" or HOLD. Any other ending is its stop reason."""
 
     text: str
     ending: str | None = None
@@ -48,7 +50,7 @@ class StandIn:
 
     replies: deque = field(default_factory=deque)
     requests: list = field(default_factory=list)
-    closing: threading.Event = field(default_factory=threading.Event)
+    released: threading.Event = field(default_factory=threading.Event)
 
     def __enter__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -59,7 +61,7 @@ class StandIn:
         return self
 
     def __exit__(self, *exception):
-        self.closing.set()
+        self.released.set()
         self.server.shutdown()
         self.server.server_close()
 
@@ -87,13 +89,16 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         try:
             for event in (claude_events if claude else openai_events)(reply):
+                if event == HOLD:
+                    standin.released.wait()
+                    continue
                 name = f"event: {event['type']}\n" if claude else ""
                 self.wfile.write(
                     f"{name}data: {event if event == '[DONE]' else json.dumps(event)}\n\n".encode()
                 )
         except ConnectionError:
             return None
-        return standin.closing.wait() if reply.ending == "hang" else None
+        return None
 
     def send_json(self, status, value):
         self.send_response(status)
@@ -128,7 +133,9 @@ def openai_events(reply):
     yield from (chunk({"content": piece}) for piece in re.findall(r"(?s).{1,5}", reply.text))
     if reply.ending == "error":
         yield error_body(Failure(500, "Overloaded"), claude=False)
-    elif reply.ending not in ("cut", "hang"):
+    elif reply.ending == HOLD:
+        yield from (HOLD, chunk({}, "stop"), "[DONE]")
+    elif reply.ending != "cut":
         yield from (chunk({}, reply.ending or "stop"), chunk({}) | {"choices": []}, "[DONE]")
 
 
@@ -151,7 +158,9 @@ def claude_events(reply):
         yield {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": piece}}
     if reply.ending == "error":
         yield error_body(Failure(529, "Overloaded"), claude=True)
-    elif reply.ending not in ("cut", "hang"):
+    elif reply.ending == HOLD:
+        yield HOLD
+    elif reply.ending != "cut":
         yield {"type": "content_block_stop", "index": 1}
         yield {"type": "message_delta", "delta": {"stop_reason": reply.ending or "end_turn"}, "usage": usage}
         yield {"type": "message_stop"}

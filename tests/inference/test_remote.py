@@ -2,7 +2,7 @@ import socket
 from dataclasses import replace
 
 import pytest
-from standin import Failure, StandIn, Stream, letters
+from standin import HOLD, Failure, StandIn, Stream, letters
 
 from pagefault.inference.endpoints import RemoteError, find_endpoint
 from pagefault.inference.keys import find_key, keys_file
@@ -109,7 +109,7 @@ def test_a_failure_names_its_cause_and_never_the_key(model, api, replies, cause)
 
 
 def test_silence_ends_in_a_time_out(model, api):
-    api.replies.append(Stream("Half a", "hang"))
+    api.replies.append(Stream("Half a", HOLD))
     with pytest.raises(RemoteError, match="no reply within"):
         say(RemoteModel.open(replace(model.endpoint, timeout=0.3)))
 

@@ -1,0 +1,45 @@
+"""`pagefault serve`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, Adapter, Db, Embedder, ModelName, Scope, given
+from .stores import store_path
+from .terminal import note
+
+if TYPE_CHECKING:
+    from ..server.worker import Source
+
+
+def serve(
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 4310,
+    host: Annotated[str, Option(help="Beyond loopback, PAGEFAULT_TOKEN must be set.")] = "127.0.0.1",
+    allow_host: Annotated[list[str] | None, Option(help="Another name that it is reached by.")] = None,
+    model: ModelName = None,
+    adapter: Adapter = None,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+) -> None:
+    """Run the daemon: the web app, the HTTP API and an OpenAI-compatible endpoint."""
+    from ..server import daemon
+
+    changes = given({"model": anchored(model), "adapter": anchored(adapter)})
+    changes |= {"model": None} if adapter and not model else {}  # An adapter brings its own.
+    source = source_of(db, scope, embedder)
+    daemon.serve(source, host, port, allow_host or (), changes, lambda url: note(f"Serving on {url}", "bold"))
+
+
+def source_of(db: Path | None, scope: str, embedder: str) -> "Source":
+    from ..server.worker import Source
+
+    return Source(store_path(db).resolve(), scope, None if embedder.lower() == "none" else embedder)
+
+
+def anchored(name: str | None) -> str | None:
+    """A folder's name as it holds from any working folder, such as the daemon's."""
+    if name and name.lower() != "none" and (folder := Path(name).expanduser()).is_dir():
+        return str(folder.resolve())
+    return name or None

@@ -1,0 +1,84 @@
+"""Finding a running daemon, and taking turns through it. It imports nothing heavy."""
+
+import json
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from filelock import FileLock, Timeout
+
+from ..kernel import PagefaultError
+from ..kernel.files import home, read_json
+from .turns import ENDINGS, Event, TurnRequest
+
+
+def address_file() -> Path:
+    return home() / "daemon.json"
+
+
+def is_held(lock: Path) -> bool:
+    """Whether a live process holds it. The system lets go of it for one that is killed."""
+    if not lock.exists():
+        return False
+    try:
+        with FileLock(lock, timeout=0.05):  # Long enough to outwait another look like this one.
+            return False
+    except Timeout:
+        return True
+
+
+@dataclass(frozen=True)
+class Daemon:
+    host: str
+    port: int
+    db: str
+    token: str | None = field(default=None, repr=False)
+
+    @property
+    def url(self) -> str:
+        return f"http://[{self.host}]:{self.port}" if ":" in self.host else f"http://{self.host}:{self.port}"
+
+    def status(self) -> dict[str, Any]:
+        with self._request("GET", "/v1/status", timeout=30) as response:
+            return dict(json.load(response))
+
+    def turn(self, request: TurnRequest, scope: str) -> Generator[Event, None, None]:
+        """Closing the iterator drops the connection, which cancels the turn."""
+        path = f"/v1/turn?{urlencode({'scope': scope})}"
+        with self._request("POST", path, request.model_dump_json().encode()) as response:
+            for line in response:
+                if line.startswith(b"data:"):
+                    yield (event := json.loads(line.removeprefix(b"data:")))
+                    if event["type"] in ENDINGS:
+                        return
+        raise PagefaultError("The daemon stopped in the middle of the turn.")
+
+    @contextmanager
+    def _request(
+        self, method: str, path: str, body: bytes | None = None, timeout: float | None = None
+    ) -> Iterator[HTTPResponse]:
+        headers = {"content-type": "application/json"}
+        headers |= {"authorization": f"Bearer {self.token}"} if self.token else {}
+        try:
+            with closing(HTTPConnection(self.host, self.port, timeout)) as connection:
+                connection.request(method, path, body, headers)
+                with connection.getresponse() as response:
+                    if response.status != 200:
+                        raise PagefaultError(json.load(response)["error"]["message"])
+                    yield response
+        except (OSError, HTTPException, json.JSONDecodeError) as error:
+            raise PagefaultError(f"The daemon at {self.url} does not answer: {error}") from error
+
+
+def find_daemon() -> Daemon | None:
+    """A killed daemon leaves its address behind, and the port may since have gone to another program."""
+    if not is_held(home() / "daemon.lock") or not address_file().exists():
+        return None
+    try:
+        return Daemon(**read_json(address_file()))
+    except TypeError:
+        raise PagefaultError(f"{address_file()} is not from this version. Restart the daemon.") from None

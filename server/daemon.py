@@ -1,0 +1,100 @@
+"""Starting and stopping the daemon."""
+
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import psutil
+import uvicorn
+from filelock import FileLock, Timeout
+
+from ..inference.endpoints import is_loopback
+from ..inference.keys import find_key, keys_file
+from ..kernel import PagefaultError
+from ..kernel.files import home, write_json
+from .app import create_app
+from .client import Daemon, address_file
+from .engine import Engine
+from .guard import LOOPBACK_NAMES, Access
+from .settings import read_settings
+from .worker import Source
+
+TOKEN = "PAGEFAULT_TOKEN"
+_SHORTEST_TOKEN = 16
+_EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # And how this machine then reaches itself.
+
+
+def serve(
+    source: Source,
+    host: str,
+    port: int,
+    names: Iterable[str],
+    changes: dict[str, Any],
+    announce: Callable[[str], None],
+) -> None:
+    """Run until SIGINT or SIGTERM. `changes` are laid over the saved settings."""
+    access = access_for(host, names)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # Uvicorn raises it again, and the cache is yet to be saved.
+        signal.signal(stop, lambda *_: sys.exit(0))
+    with _only_daemon(), _listen(host, port) as listener, Engine(source, read_settings()) as engine:
+        engine.change(changes)
+        daemon = Daemon(_EVERYWHERE.get(host, host), listener.getsockname()[1], str(source.db), access.token)
+        server = make_server(engine, access)
+        write_json(address_file(), asdict(daemon))
+        announce(daemon.url)
+        server.run([listener])
+
+
+def make_server(engine: Engine, access: Access) -> uvicorn.Server:
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            engine.cancel()  # Or it would wait for every stream to end by itself.
+            await super().shutdown(sockets)
+
+    app = create_app(engine, access)
+    # No access log, because an address can hold what was searched for.
+    return Server(
+        uvicorn.Config(app, ws="none", access_log=False, log_level="warning", timeout_graceful_shutdown=5)
+    )
+
+
+def access_for(host: str, names: Iterable[str] = ()) -> Access:
+    token, hosts = find_key(TOKEN), {host, *names}
+    if not all(map(is_loopback, hosts)) and len(token or "") < _SHORTEST_TOKEN:
+        raise PagefaultError(
+            f"Serving beyond loopback needs a token of {_SHORTEST_TOKEN} characters or more. "
+            f"Set {TOKEN} in the environment or in {keys_file()}."
+        )
+    if host in _EVERYWHERE:
+        addresses = (each for card in psutil.net_if_addrs().values() for each in card)
+        hosts |= {each.address for each in addresses if each.family in (socket.AF_INET, socket.AF_INET6)}
+        hosts.add(socket.gethostname())
+    return Access(LOOPBACK_NAMES | {name.lower() for name in hosts}, token)
+
+
+@contextmanager
+def _only_daemon() -> Iterator[None]:
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        lock = FileLock(home() / "daemon.lock", timeout=1).acquire()
+    except Timeout:
+        raise PagefaultError(f"A daemon is running already for {home()}.") from None
+    with lock:
+        address_file().unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            address_file().unlink(missing_ok=True)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise PagefaultError(f"Cannot listen on {host}, port {port}: {cause}. Try another --port.") from error

@@ -1,0 +1,74 @@
+"""Who may talk to the daemon. Any web page can send requests to loopback, so the address is not enough."""
+
+import hmac
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
+
+_HEADERS = {
+    # With Trusted Types, the browser itself refuses to turn any string into HTML.
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "cross-origin-resource-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",  # A browser's cache would outlive an erasure.
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    hosts: frozenset[str] = LOOPBACK_NAMES
+    token: str | None = field(default=None, repr=False)
+
+
+def error_response(status: int, message: str) -> JSONResponse:
+    """In the shape that OpenAI's clients read, on every route."""
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    message = message.encode(errors="replace").decode()  # It may quote half an emoji.
+    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "5"}}.get(status)
+    return JSONResponse({"error": {"message": message, "type": kind}}, status, headers)
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: ASGIApp
+    access: Access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                for name, value in _HEADERS.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
+        await (refusal or self.app)(scope, receive, send_with_headers)
+
+    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        if _name_of(host) not in self.access.hosts:
+            return error_response(403, "This Host is not the daemon's. Add it with --allow-host.")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            return error_response(403, "Requests from another Origin are refused.")
+        if not path.startswith("/v1/"):  # The web app's own files hold nothing private.
+            return None
+        if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):  # A GET has no Origin.
+            return error_response(403, "Requests from another site are refused.")
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        token = self.access.token
+        if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())):
+            return error_response(401, "Send the daemon's token as: Authorization: Bearer TOKEN")
+        return None
+
+
+def _name_of(host: str) -> str | None:
+    try:
+        return None if set(host) & set("@/?#") else urlsplit(f"//{host}").hostname
+    except ValueError:
+        return None

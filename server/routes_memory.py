@@ -1,0 +1,240 @@
+"""The store's operations. None of them waits for a generation."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from ..data_prep import imports
+from ..kernel import Kernel, Memory, PagefaultError
+from ..kernel.memory import DETAIL, IDENTITY, MESSAGE, SUMMARY
+from ..kernel.store import erasure
+from ..kernel.store.export import export
+from ..kernel.store.rows import CURRENT, VISIBLE
+from .requests import InScope
+from .routes_turns import require
+from .settings import Name, Strict
+from .turns import Refused, Text, records
+
+MAX_IMPORT_BYTES = 1_000_000_000
+_SEARCH_PATIENCE = 2.0  # Seconds to wait for the embedder, which may be loading, before going by keywords.
+_FACTS = f"type NOT IN ('{MESSAGE}', '{IDENTITY}') AND {CURRENT}"
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+router = APIRouter(prefix="/v1", tags=["Memory"])
+
+
+class NewMemory(Strict):
+    content: Text
+    id: Name | None = Field(default=None, description="If it exists, this writes a new version.")
+    type: Name = DETAIL
+    subtype: Name | None = None
+    subject: Name | None = None
+    speaker: Name | None = None
+    session_id: Name | None = None
+    source: Name | None = None
+    source_timestamp: Name | None = Field(
+        default=None, description="When it was said, in ISO form. Null: now."
+    )
+    expires_at: Name | None = None
+    kind: Literal["session", "long_term"] = "long_term"
+    jurisdiction: Name | None = None
+    pinned: bool = False
+    confidence: float = Field(default=1.0, ge=0, le=1)
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
+class Correction(Strict):
+    id: Name
+    text: Text
+
+
+class Deletion(Strict):
+    id: Name
+    sources: bool = Field(default=False, description="Also the messages that it was formed from.")
+    dry_run: bool = Field(default=False, description="Only list what would go.")
+
+
+class SessionToClear(Strict):
+    session_id: Name | None = Field(default=None, description="Null: every session.")
+
+
+class ScopeToForget(Strict):
+    confirm: Name = Field(description="The scope's name.")
+
+
+@router.get("/memory/search")
+def search(
+    q: Annotated[str, Query(min_length=1, max_length=2000)], context: InScope, limit: Limit = 30
+) -> dict[str, Any]:
+    """Best first. `by` is `meaning`, or `keywords` during a turn, or `nothing` in incognito."""
+    engine = context.engine
+    if engine.settings.privacy == "incognito":
+        return {"memories": [], "by": "nothing"}
+    if engine.source.embedder and (
+        future := engine.call_if_idle(lambda worker: worker.search(context.scope, q, limit))
+    ):
+        with suppress(TimeoutError):
+            memories, by_meaning = future.result(_SEARCH_PATIENCE)
+            return {"memories": records(memories), "by": "meaning" if by_meaning else "keywords"}
+    with Kernel.open(engine.source.db, scope=context.scope, embedder=None) as kernel:
+        return {"memories": records(kernel.rank(q, limit)), "by": "keywords"}
+
+
+@router.get("/memory/browse")
+def browse(
+    context: InScope,
+    topic: Annotated[str | None, Query(description="Empty for the memories that have none.")] = None,
+    limit: Limit = 100,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> dict[str, Any]:
+    """What is always loaded, the topics, and the details and summaries of one or all, newest first."""
+    with context.store() as store:
+        rows = f"FROM memories WHERE {VISIBLE}"
+        topics = store.execute(
+            f"SELECT coalesce(subject, ''), count(*) {rows} AND {_FACTS} GROUP BY 1 ORDER BY 2 DESC"
+        )
+        wanted = f"{_FACTS} AND (:topic IS NULL OR coalesce(subject, '') = :topic)"
+        page = f"seq IN (SELECT seq {rows} AND {wanted} ORDER BY seq DESC LIMIT {limit} OFFSET {offset})"
+        return {
+            "topics": [{"topic": name, "count": count} for name, count in topics],
+            "counts": dict(store.execute(f"SELECT type, count(*) {rows} AND {CURRENT} GROUP BY 1")),
+            "identity": records(list(store.pinned().values())),
+            "memories": records(store.select(page, "seq DESC", topic=topic)),
+        }
+
+
+@router.get("/digest")
+def digest(
+    context: InScope, days: Annotated[float, Query(gt=0, le=36_500)] = 7, limit: Limit = 50
+) -> dict[str, Any]:
+    """What was learned lately, newest first: new facts, changed ones, and summaries."""
+    since = (datetime.now(UTC) - timedelta(days=days)).isoformat()
+    kinds = {
+        "learned": f"type NOT IN ('{MESSAGE}', '{SUMMARY}') AND supersedes IS NULL",
+        "changed": f"type != '{SUMMARY}' AND supersedes NOT NULL",
+        "summaries": f"type = '{SUMMARY}'",
+    }
+    with context.store() as store:
+        return {"since": since} | {
+            name: records(
+                store.select(f"{kind} AND {CURRENT} AND timestamp >= :since", "seq DESC", limit, since=since)
+            )
+            for name, kind in kinds.items()
+        }
+
+
+@router.get("/memory/get")
+def get(id: Name, context: InScope) -> dict[str, Any]:
+    """A memory's current version, all its versions, and the messages that they were formed from."""
+    with context.store() as store:
+        memory, history = require(store, id), store.history(id)
+        sources = store.seqs(source for each in history for source in each.metadata.get("sources", ()))
+        return {
+            "memory": memory.to_dict(),
+            "history": records(history),
+            "sources": records(list(store.fetch(sorted(sources.values())).values())),
+        }
+
+
+@router.post("/memory/put")
+def put(new: NewMemory, context: InScope) -> dict[str, Any]:
+    """Store a memory. The same one sent twice without an id is stored once."""
+    said = {"source_timestamp": datetime.now().astimezone()}
+    memory = Memory.from_dict(said | new.model_dump(exclude_none=True))
+    with context.writable_store() as store, store.transaction():
+        if store.get(memory.id):
+            given = new.model_dump(exclude_unset=True, exclude={"id", "content", "source_timestamp"})
+            return store.correct(memory.id, memory.content, said_at=new.source_timestamp, **given).to_dict()
+        return ((None if new.id else store.duplicate_of(memory)) or store.put(memory)).to_dict()
+
+
+@router.post("/memory/correct")
+def correct(correction: Correction, context: InScope) -> dict[str, Any]:
+    """Write a new version. The old one stays in the history."""
+    with context.writable_store() as store:
+        return store.correct(require(store, correction.id).id, correction.text).to_dict()
+
+
+@router.post("/memory/delete")
+def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
+    """Erase a memory, its versions, what was formed from it and the replies that quote it."""
+    with context.store() as store:
+        erasure.finish(store)  # Sending a delete again completes it, although its id is gone.
+        memory = require(store, deletion.id)
+        if deletion.dry_run:
+            doomed = erasure.doomed_with(store, deletion.id, sources=deletion.sources)
+            return {"would_erase": records(list(doomed.values()))}
+        erased = erasure.delete(store, deletion.id, sources=deletion.sources)
+        others = erasure.still_holding(store, memory)
+    return {"erased": len(erased), "ids": [each.id for each in erased], "still_said_in": others}
+
+
+@router.post("/memory/prune")
+def prune(context: InScope) -> dict[str, int]:
+    """Erase what has expired."""
+    with context.store() as store:
+        return {"erased": erasure.prune(store)}
+
+
+@router.post("/memory/clear-session")
+def clear_session(which: SessionToClear, context: InScope) -> dict[str, int]:
+    """Erase memories of kind `session`. Long-term memories stay."""
+    with context.store() as store:
+        return {"erased": erasure.clear_session(store, which.session_id)}
+
+
+@router.post("/memory/forget-scope")
+def forget_scope(which: ScopeToForget, context: InScope) -> dict[str, int]:
+    """Erase every memory of the scope."""
+    if which.confirm != context.scope:
+        raise Refused(409, f"Nothing was erased. To forget this scope, set confirm to {context.scope!r}.")
+    with context.store() as store:
+        return {"erased": erasure.forget_scope(store)}
+
+
+@router.get("/memory/audit")
+def audit(context: InScope, id: Name | None = None) -> dict[str, Any]:
+    """The log of changes, oldest first. It holds no content."""
+    with context.store() as store:
+        return {"entries": [asdict(entry) for entry in store.audit.entries(id)]}
+
+
+@router.get("/memory/export")
+def export_scope(context: InScope) -> Response:
+    """Every version of every memory, and the audit log, as a file that import restores."""
+    with context.store() as store:
+        text = "".join(export(store))  # Whole, because a slow download would hold up erasures.
+    headers = {"content-disposition": 'attachment; filename="pagefault-export.json"'}
+    return Response(text, media_type="application/json", headers=headers)
+
+
+_FILE = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@router.post("/memory/import", max_body_size=MAX_IMPORT_BYTES, openapi_extra={"requestBody": _FILE})
+async def import_file(context: InScope, date_order: imports.DateOrder | None = None) -> dict[str, Any]:
+    """The body is the file itself: a ChatGPT or Claude export, JSON Lines, or our own export."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as file:
+            async for chunk in context.request.stream():
+                file.write(chunk)
+
+        def load() -> imports.Report:
+            with context.writable_store() as store:
+                return imports.load(imports.survey(path, date_order), store)
+
+        try:
+            report = await run_in_threadpool(load)
+        except PagefaultError as error:
+            error.args = (str(error).replace(str(path), "The file"),)
+            raise
+    return {"added": report.added, "known": report.known, "skipped": dict(report.skipped)}

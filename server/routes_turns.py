@@ -1,0 +1,94 @@
+"""Taking turns, and reading them back."""
+
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from ..kernel import Memory
+from ..kernel.store import Store
+from ..kernel.store.rows import CURRENT
+from .media import find_image
+from .requests import EVENT_STREAM, InScope, TheEngine, server_sent
+from .settings import Name, Strict
+from .turns import Refused, TurnRequest, records
+
+router = APIRouter(prefix="/v1", tags=["Turns"])
+
+
+class Cancel(Strict):
+    id: Name | None = None
+
+
+@router.post("/turn", response_class=StreamingResponse, responses=EVENT_STREAM)
+async def take_turn(turn: TurnRequest, context: InScope) -> StreamingResponse:
+    """Events: `start`; `loading`, `token`, `fault`, `reload`, `window`; `done`, `cancelled` or `error`."""
+    events = await context.start_turn(turn)
+    return StreamingResponse(
+        (server_sent(e, e["type"]) async for e in events), media_type="text/event-stream"
+    )
+
+
+@router.post("/turn/cancel")
+def cancel_turn(engine: TheEngine, which: Cancel | None = None) -> dict[str, int]:
+    """Cancel the turn whose `start` event gave this id or, without one, every turn."""
+    return {"cancelled": engine.cancel(which.id if which else None)}
+
+
+@router.get("/turn/trace")
+def trace_turn(id: Name, context: InScope) -> dict[str, Any]:
+    """What was loaded for a stored reply, as those memories stand now. Erased ones are left out."""
+    with context.store() as store:
+        reply = require(store, id)
+        try:
+            return _trace(store, reply)
+        except (AttributeError, LookupError, TypeError, ValueError):  # Metadata can be anyone's.
+            raise Refused(404, "Nothing was recorded about how this memory came about.") from None
+
+
+@router.get("/timeline")
+def timeline(
+    context: InScope,
+    before: Annotated[str | None, Query(pattern=r"^-?[0-9.e+-]{1,30}_[0-9]{1,18}$")] = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> dict[str, Any]:
+    """The last messages, oldest first. Pass `next` as `before` for the page before them."""
+    at, _, seq = (before or "").partition("_")
+    where = f"position NOT NULL AND {CURRENT}"
+    where += " AND (at, seq) < (CAST(:at AS REAL), CAST(:seq AS INTEGER))" if before else ""
+    with context.store() as store:
+        found = list(store.scan(where, "at DESC, seq DESC", limit + 1, at=at, seq=seq))
+    page = found[:limit][::-1]
+    cursor = f"{page[0][1].when.timestamp()!r}_{page[0][0]}" if len(found) > limit else None
+    return {"messages": records([memory for _, memory in page]), "next": cursor}
+
+
+@router.get("/media/{file}", response_class=Response, responses={200: {"content": {"image/*": {}}}})
+def media(file: str, context: InScope) -> Response:
+    """The image that a message names in `metadata.image`."""
+    with context.store() as store:
+        if image := find_image(store, file):
+            return Response(image.data, media_type=image.media_type)
+    raise Refused(404, "There is no such image.")
+
+
+def require(store: Store, id: str) -> Memory:
+    if memory := store.get(id):
+        return memory
+    raise Refused(404, f"There is no memory {id!r} in scope {store.scope}.")
+
+
+def _trace(store: Store, reply: Memory) -> dict[str, Any]:
+    *ids, question_id = reply.metadata["loaded"]
+    trace, remaining, question = reply.metadata["trace"], iter(ids), store.get(question_id)
+    topics = iter(question.metadata.get("topics", ()) if question else ())
+
+    def take(count: int | None) -> list[dict[str, Any]]:
+        return records(list(store.fetch(store.seqs(islice(remaining, count)).values()).values()))
+
+    return {
+        "memories": take(trace["paged"]),
+        "faults": [{"topic": next(topics, ""), "memories": take(count)} for count in trace["reloaded"]],
+        "recent": take(None),
+    }

@@ -1,0 +1,59 @@
+"""What the user can change between turns."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..kernel import PagefaultError
+from ..kernel.files import home, read_json
+
+Privacy = Literal["persistent", "paused", "incognito"]  # From the most open to the least.
+Name = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00-\x1f]+$")]
+Caution = Annotated[float, Field(ge=-20, le=20)]
+MaxTokens = Annotated[int, Field(ge=1, le=100_000)]
+
+T = TypeVar("T", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Settings(Strict):
+    model: Name | None = Field(
+        default=None, description="Local or remote. Null: the adapter's, or this machine's."
+    )
+    adapter: Name | None = Field(default=None, description="A folder, or 'none'. Null: the default adapter.")
+    threshold: float | None = Field(
+        default=None, ge=0, le=1, description="Null: the adapter's own fault threshold."
+    )
+    privacy: Privacy = "persistent"
+    max_tokens: MaxTokens = 1024
+    forming: bool = Field(default=True, description="Form details and summaries between turns.")
+    idle_minutes: float = Field(
+        default=15, ge=0, le=10_080, description="Unload the model after this. 0: never."
+    )
+    saved_models: list[Name] = Field(default=[], max_length=20, description="Offered by the model switcher.")
+
+
+def settings_path() -> Path:
+    return home() / "settings.json"
+
+
+def read_settings() -> Settings:
+    """A damaged file stops the daemon: the defaults could store what the user meant to keep private."""
+    path = settings_path()
+    return checked(Settings, read_json(path), f"{path}: ") if path.exists() else Settings()
+
+
+def checked(kind: type[T], value: object, where: str = "") -> T:
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise PagefaultError(where + ": ".join(map(str, (*first["loc"], first["msg"]))) + ".") from None
+
+
+def strictest(*modes: Privacy) -> Privacy:
+    return max(modes, key=get_args(Privacy).index)

@@ -1,0 +1,53 @@
+// The daemon's API.
+import { dialog, h } from "./dom.js";
+
+async function request(method, path, body, signal) {
+  const headers = {};
+  if (localStorage.token) headers.authorization = `Bearer ${localStorage.token}`;
+  if (body && !(body instanceof Blob)) {
+    headers["content-type"] = "application/json";
+    body = JSON.stringify(body);
+  }
+  const response = await fetch(`/v1/${path}`, { method, headers, body, signal }).catch((error) => {
+    throw signal?.aborted ? error : new Error("The daemon does not answer.");
+  });
+  if (response.ok) return response;
+  if (response.status === 401) askForToken();
+  const failure = await response.json().catch(() => null);
+  throw new Error(failure?.error?.message ?? `The daemon answered ${response.status} ${response.statusText}.`);
+}
+
+export const query = (path, values = {}) => `${path}?${new URLSearchParams(values)}`;
+export const get = async (path, values) => (await request("GET", query(path, values))).json();
+export const post = async (path, body) => (await request("POST", path, body)).json();
+export const put = async (path, body) => (await request("PUT", path, body)).json();
+
+/** A file's address in this page. A plain link could not carry the token. */
+export const fileUrl = async (path) => URL.createObjectURL(await (await request("GET", path)).blob());
+
+export async function download(path, name) {
+  const href = await fileUrl(path);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** A turn's events. Aborting `signal` drops the connection, which cancels the turn. */
+export async function* turn(body, signal) {
+  const reader = (await request("POST", "turn", body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read; !(read = await reader.read()).done; ) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+  }
+}
+
+function askForToken() {
+  if (document.getElementById("token")) return;
+  const input = h("input", { id: "token", type: "password", ariaLabel: "Token", required: true, pattern: "[!-~]+" });
+  function submit() {
+    localStorage.token = input.value;
+    location.reload();
+  }
+  dialog("This daemon needs its token", [h("p.muted", "It is the value of PAGEFAULT_TOKEN."), input], { action: "Sign in", submit });
+}

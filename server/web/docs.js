@@ -1,0 +1,33 @@
+// The OpenAPI document as a page.
+import { $, fill, h } from "./dom.js";
+import { markdown } from "./markdown.js";
+
+const spec = await (await fetch("/openapi.json")).json();
+const resolve = (schema) => (schema.$ref ? spec.components.schemas[schema.$ref.split("/").pop()] : schema);
+
+function typeOf(reference) {
+  const schema = resolve(reference);
+  if (schema.anyOf) return schema.anyOf.map(typeOf).join(" | ");
+  if (schema.enum) return schema.enum.join(" | ");
+  return schema.type === "array" ? `${typeOf(schema.items)}[]` : (schema.type ?? "any");
+}
+
+function fieldRow(name, place, schema, required, description) {
+  const note = required ? "required" : schema.default != null && `default ${JSON.stringify(schema.default)}`;
+  return h("tr", h("td", h("code", name), h("small", place)), h("td", typeOf(schema), h("small", note)), h("td", description));
+}
+
+function operation({ path, method, description = "", parameters = [], requestBody }) {
+  const json = requestBody?.content["application/json"]?.schema;
+  const body = resolve(json?.anyOf?.[0] ?? json ?? {});
+  const rows = [
+    ...parameters.map((each) => fieldRow(each.name, each.in, each.schema, each.required, each.description)),
+    ...Object.entries(body.properties ?? {}).map(([name, each]) => fieldRow(name, "body", each, body.required?.includes(name), each.description)),
+  ];
+  const summary = h("summary", h("span.tag", method.toUpperCase()), " ", h("code", path));
+  return h("details.record", summary, markdown(description), rows.length > 0 && h("table", rows));
+}
+
+const operations = Object.entries(spec.paths).flatMap(([path, methods]) => Object.entries(methods).map(([method, each]) => ({ path, method, ...each })));
+const groups = Object.groupBy(operations, (each) => each.tags[0]);
+fill($("operations"), Object.entries(groups).map(([tag, members]) => [h("h2", tag), h("div.card", members.map(operation))]));

@@ -1,0 +1,82 @@
+import json
+
+from daemons import on_disk, running
+
+from pagefault.server.settings import read_settings
+
+
+def contents(memories):
+    return [memory["content"] for memory in memories]
+
+
+def test_put_correct_and_delete(daemon):
+    id = daemon.do("/memory/put", content="My bike is teal.", subject="bike")["id"]
+    assert daemon.do("/memory/put", content="My bike is teal.", subject="bike")["id"] == id
+    daemon.do("/memory/correct", id=id, text="My bike is ochre.")
+    daemon.do("/memory/put", id=id, content="My bike is mauve.")
+    found = daemon.read("/memory/get", id=id)
+    assert contents(found["history"]) == ["My bike is teal.", "My bike is ochre.", "My bike is mauve."]
+    assert found["memory"]["subject"] == "bike"
+    assert contents(daemon.read("/digest")["changed"]) == ["My bike is mauve."]
+
+    assert len(daemon.do("/memory/delete", id=id, dry_run=True)["would_erase"]) == 3
+    assert daemon.do("/memory/delete", id=id)["erased"] == 3
+    assert daemon.get("/memory/get", params={"id": id}).status_code == 404
+    assert b"ochre" not in on_disk()
+    assert daemon.read("/memory/audit", id=id)["entries"][-1]["action"] == "delete"
+
+
+def test_browse_groups_by_topic_and_pages(daemon):
+    daemon.do("/memory/put", content="My name: Sam", type="identity")
+    for content, subject in (("Ferret", "pets"), ("Newt", "pets"), ("Loose end", None)):
+        daemon.do("/memory/put", content=content, subject=subject)
+    shelves = daemon.read("/memory/browse", topic="pets", limit=1, offset=1)
+    assert shelves["topics"] == [{"topic": "pets", "count": 2}, {"topic": "", "count": 1}]
+    assert (contents(shelves["identity"]), contents(shelves["memories"])) == (["My name: Sam"], ["Ferret"])
+    assert contents(daemon.read("/memory/browse", topic="")["memories"]) == ["Loose end"]
+
+
+def test_each_erasure_keeps_to_its_scope(daemon):
+    for scope in ("user:default", "user:b"):
+        for more in ({}, {"kind": "session"}, {"expires_at": "2001-01-01"}):
+            daemon.do(f"/memory/put?scope={scope}", content=f"A note {more}", **more)
+    assert daemon.do("/memory/prune?scope=user:b") == {"erased": 1}
+    assert daemon.do("/memory/clear-session?scope=user:b") == {"erased": 1}
+    assert daemon.post("/memory/forget-scope", json={"confirm": "user:b"}).status_code == 409
+    assert daemon.do("/memory/forget-scope?scope=user:b", confirm="user:b") == {"erased": 1}
+    assert daemon.read("/memory/search", q="note", scope="user:b")["memories"] == []
+    assert len(daemon.read("/memory/search", q="note")["memories"]) == 2
+
+
+def test_an_export_imports_into_another_scope_once(daemon):
+    daemon.say("My gym locker is 5821.")
+    file = daemon.get("/memory/export").content
+    reports = [daemon.post("/memory/import?scope=user:b", content=file).json() for _ in range(2)]
+    assert [(report["added"], report["known"]) for report in reports] == [(2, 0), (0, 2)]
+    assert daemon.read("/timeline", scope="user:b") == daemon.read("/timeline")
+    cut = daemon.post("/memory/import?scope=user:c", content=file[:-40])
+    assert cut.status_code == 400 and "upload" not in cut.text
+
+
+def test_an_import_may_be_larger_than_other_requests(daemon):
+    file = json.dumps([{"content": "A needle."}]).encode() + b" " * 17_000_000
+    assert daemon.post("/memory/import", content=file).json()["added"] == 1
+
+
+def test_settings_change_in_part_persist_and_never_show_a_key(daemon, api, monkeypatch):
+    monkeypatch.setenv("PAGEFAULT_KEY_127_0_0_1", "sk-secret")
+    daemon.set(privacy="paused")
+    assert daemon.set(threshold=0.25)["privacy"] == "paused"
+    for bad in ({"model": "ollama:"}, {"adapter": "nowhere"}, {"threshold": 2}, {"colour": "red"}):
+        assert daemon.put("/settings", json=bad).status_code in (400, 422)
+    assert read_settings().model_dump() == daemon.read("/settings")
+    assert read_settings().model == api.model
+    daemon.say("Hello")
+    assert not any("sk-secret" in daemon.get(path).text for path in ("/settings", "/status", "/models"))
+
+
+def test_a_broken_embedder_leaves_keywords(api, tmp_path):
+    with running(model=api.model, embedder=str(tmp_path)) as daemon:
+        daemon.do("/memory/put", content="My gym locker is 5821.")
+        assert daemon.say("What is my gym locker?")["text"] == "It is **5821**."
+        assert "keywords only" in daemon.read("/status")["problem"]
