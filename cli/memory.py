@@ -1,7 +1,7 @@
 """`pagefault memory …`: writing and reading the store. No command here needs a language model."""
 
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
@@ -42,6 +42,9 @@ def put(
     pinned: Annotated[bool | None, Option("--pinned/--unpinned", help="Load it for every question.")] = None,
     status: Annotated[str | None, Option(help="active or archived.")] = None,
     said_at: SaidAt = None,
+    sources: Annotated[
+        list[str] | None, Option("--from", help="The id of a memory that it rests on.")
+    ] = None,
     metadata: Annotated[str | None, Option(help="A JSON object.")] = None,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
@@ -67,6 +70,11 @@ def put(
     with open_kernel(db, scope, embedder) as kernel:
         store = kernel.store
         with store.transaction():
+            if sources:
+                given["metadata"] = memory.metadata | {
+                    "sources": [store.require(each).id for each in sources]
+                }
+                memory = replace(memory, metadata=given["metadata"])
             if store.get(memory.id):
                 memory = store.correct(memory.id, memory.content, said_at=said_at, **given)
             elif id is None and (same := store.duplicate_of(memory)):

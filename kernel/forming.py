@@ -10,7 +10,15 @@ from typing import Any
 
 from .loop import Model
 from .memory import DETAIL, IDENTITY, SUMMARY, Memory
-from .notes import IDENTITY_ATTRIBUTES, Fact, facts_prompt, parse_facts, parse_summary, summary_prompt
+from .notes import (
+    IDENTITY_ATTRIBUTES,
+    Fact,
+    facts_prompt,
+    parse_facts,
+    parse_summary,
+    statements,
+    summary_prompt,
+)
 from .prompt import Message
 from .protocol import screen
 from .store import Store
@@ -47,14 +55,17 @@ def pending(
     """
     origin = "1" if sources is None else f"coalesce(source, '') {among('sources')}"
     rows = store.execute(
-        f"SELECT seq, session_id, length(content), {unmarked(READ)}, {unmarked(SUMMARIZED)} AND "
-        f"{unmarked(OUTDATED)} FROM memories WHERE {VISIBLE} AND {_SAID} AND {origin} "
-        "ORDER BY at DESC, seq DESC",
+        f"SELECT seq, session_id, length(content), "
+        f"CASE WHEN {unmarked(READ)} THEN substr(content, 1, {_MAX_INPUT}) END, "
+        f"{unmarked(SUMMARIZED)} AND {unmarked(OUTDATED)} "
+        f"FROM memories WHERE {VISIBLE} AND {_SAID} AND {origin} ORDER BY at DESC, seq DESC",
         sources=list(sources or ()),
     )
     sessions: dict[str | None, list[Any]] = {}
-    for seq, session, *rest in rows:
-        sessions.setdefault(session, []).append((seq, *rest))
+    for seq, session, size, unread, unsummarized in rows:
+        sessions.setdefault(session, []).append(
+            (seq, size, bool(unread and statements(unread)), unsummarized)
+        )
     tasks = []
     for session, messages in sessions.items():
         tasks += [Task("message", (seq,)) for seq, _, unread, _ in messages if unread]
@@ -80,7 +91,9 @@ def form(
         for task in tasks:
             if not (inputs := _inputs(store, task)):
                 continue
-            text = inputs[0].content[:_MAX_INPUT] if task.kind == "message" else _transcript(inputs)
+            text = (
+                statements(inputs[0].content[:_MAX_INPUT]) if task.kind == "message" else _transcript(inputs)
+            )
             prompt = facts_prompt(text) if task.kind == "message" else summary_prompt(text)
             if (reply := _generate(model, prompt, interrupted)) is None:
                 return

@@ -1,5 +1,6 @@
 """Asking a model for facts and summaries, and believing only what the text bears out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,8 +8,20 @@ from .prompt import Message
 from .protocol import defuse
 from .store.words import stems
 
-# A person has one of each at a time, and they are always loaded.
-IDENTITY_ATTRIBUTES = ("name", "home", "job", "employer", "age", "birthday", "pronouns", "native language")
+# A person has one of each at a time, and they are always loaded. So a model's word is not enough: the
+# message must also speak of the writer in this way, or a sister's home could replace their own.
+IDENTITY_ATTRIBUTES = {
+    "name": r"my (first |full |real )?name|call me|i'm|i am",
+    "home": r"my home|(i|we)('\w+)?( \w+){0,3} (live|living|moved|based|settled|relocated)",
+    "job": r"my (\w+ )?(job|role)|i('\w+)?( \w+){0,3} (work|working|job)|(i'm|i am|i became)( now)? an?",
+    "employer": r"my employer|i('\w+)?( \w+){0,3} (work|working|job|joined)",
+    "age": r"(i'm|i am|turned)( now)? \d+",
+    "birthday": r"my birthday|i was born",
+    "pronouns": r"my pronouns|i use|i go by",
+    "native language": r"my (native|first|mother)",
+}
+_SYNONYMS = {"profession": "job", "occupation": "job", "residence": "home", "full name": "name"}
+_FIRST_PERSON = re.compile(r"\b(i|my|me|mine|we|our)\b", re.IGNORECASE)
 
 _MAX_FACTS = 6
 _MAX_FIELD = 120
@@ -22,10 +35,10 @@ _FACT_INSTRUCTIONS = (
 )
 _FACT_EXAMPLES = (
     ("Hi, I'm Odile and I live in Tartu.", "identity | name | Odile\nidentity | home | Tartu"),
-    ("How do tides work?", "none"),
+    ("I need a poem about tides.", "none"),
     ("My ferret is called Biscotti.", "pets | ferret's name | Biscotti"),
     ("I work as a locksmith these days.", "identity | job | locksmith"),
-    ("Thanks, that helps!", "none"),
+    ("Thanks, that helps me!", "none"),
     ("I changed the shed padlock code to 80316.", "house | shed padlock code | 80316"),
     ("I found out that I'm allergic to sesame.", "health | allergy | sesame"),
 )
@@ -45,6 +58,12 @@ class Fact:
     value: str
 
 
+def statements(message: str) -> str:
+    """The sentences in which the writer tells of themselves. A small model finds "facts" in any other."""
+    sentences = re.split(r"(?<=[.!?])\s+|\n", message)
+    return " ".join(each for each in sentences if _FIRST_PERSON.search(each) and not each.endswith("?"))
+
+
 def facts_prompt(text: str) -> list[Message]:
     return _prompt(_FACT_INSTRUCTIONS, _FACT_EXAMPLES, text)
 
@@ -60,9 +79,13 @@ def parse_facts(reply: str, text: str) -> list[Fact]:
         fields = [field.strip(' \t*`"-•.') for field in line.split("|")]
         if len(fields) != 3 or not all(0 < len(field) <= _MAX_FIELD for field in fields):
             continue
-        topic, attribute, value = fields
-        if stems(value) and stems(value) <= said:
-            facts.append(Fact(topic.casefold(), attribute.casefold(), value))
+        topic, attribute, value = fields[0].casefold(), fields[1].casefold(), fields[2]
+        attribute = _SYNONYMS.get(attribute, attribute)
+        cued = re.search(
+            rf"\b({IDENTITY_ATTRIBUTES.get(attribute, '')})", text.replace("’", "'"), re.IGNORECASE
+        )
+        if cued and stems(value) - stems(attribute) and stems(value) <= said:
+            facts.append(Fact(topic, attribute, value))
     return list(dict.fromkeys(facts))[:_MAX_FACTS]
 
 

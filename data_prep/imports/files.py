@@ -22,6 +22,7 @@ MAX_RATIO = 200  # Unzipped to zipped, once past 100 MB. Chat text packs about 5
 _CHUNK = 1 << 20
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SPACE = re.compile(r"[\s\ufeff]*")
+_FILLER = re.compile(r"[\s\ufeff]*(?:$|#|//|```)")  # A line that is blank, a comment or a Markdown fence.
 _DECODER = json.JSONDecoder(strict=False)  # Allows a raw tab or line break inside a string.
 
 
@@ -114,10 +115,9 @@ def _reading(name: str) -> Iterator[None]:
 
 def _is_json_lines(text: IO[str]) -> bool:
     """Whether the first line is a whole object."""
-    lines = (line.strip("\ufeff \t\n") for line in iter(partial(text.readline, _CHUNK), ""))
-    first = next(filter(None, lines), "")
+    first = next((line for line in iter(partial(text.readline, _CHUNK), "") if not _FILLER.match(line)), "")
     text.seek(0)
-    return first.startswith("{") and isinstance(_parse_line(first), dict)
+    return first.lstrip("\ufeff \t").startswith("{") and isinstance(_parse_line(first), dict)
 
 
 def _parse_line(line: str) -> Any:
@@ -132,11 +132,11 @@ def _lines(text: IO[str], name: str) -> Iterator[tuple[Any, str]]:
     for number, line in enumerate(iter(partial(text.readline, MAX_RECORD + 1), ""), 1):
         if len(line) > MAX_RECORD:
             raise _too_long(name)
-        if not _SPACE.fullmatch(line):
+        if not _FILLER.match(line):
             value, place = _parse_line(line), f"line {number}"
             yield value, place
     if isinstance(value, ValueError):
-        raise PagefaultError(f"{name} is cut short: its last record, on {place}, is not whole JSON.")
+        raise PagefaultError(f"{name} is cut short, or its last record, on {place}, is not JSON.")
 
 
 def _values(text: IO[str], name: str) -> Iterator[tuple[Any, str]]:
@@ -173,7 +173,9 @@ class _Scanner:
 
     def expect(self, character: str) -> None:
         if self.peek() != character:
-            raise self._malformed(self.at, f"Expecting {character!r}")
+            raise self._malformed(
+                self.at, f"Expecting {character!r}, not {self.buffer[self.at : self.at + 10]!r}"
+            )
         self.at += 1
 
     def value(self) -> Any:

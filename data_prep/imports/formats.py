@@ -5,20 +5,19 @@ from dataclasses import astuple, replace
 from typing import Any
 
 from ...kernel import Memory, PagefaultError
-from ...kernel.memory import FIELDS
+from ...kernel.memory import DETAIL, FIELDS, IDENTITY, KINDS, MESSAGE, STATUSES, SUMMARY
 from ...kernel.store.audit import Entry
 from ...kernel.store.derived import MARKS
 from ...kernel.store.export import HEADER, VERSION
 from ..locomo import parse_conversation
 from .items import Item, Mark, Skip, made_up_id
 from .times import AmbiguousDate, DateOrder, parse_time
-from .vendors import Json, read_chatgpt, read_claude, text_of
+from .vendors import NO_TEXT, NOT_SHOWN, Json, keyword, read_chatgpt, read_claude, role_of, text_of
 
 VENDORS = frozenset({"chatgpt", "claude"})
 CHAT_LINES = "chat-log"
 
-_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "model": "assistant"}
-_ROLES |= {"bot": "assistant", "gpt": "assistant"}
+_KEYWORDS = {*KINDS, *STATUSES, IDENTITY, SUMMARY, DETAIL, MESSAGE}
 _SAID_AT = ("source_timestamp", "timestamp", "created_at", "create_time", "time", "date")
 _UNSET_IF_BLANK = ("id", "type", "kind", "status", "supersedes", "confidence", "pinned", "metadata")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -74,8 +73,10 @@ def _read_memory(record: Json, order: DateOrder | None) -> Iterator[Item]:
     for name, value in known.items():
         if name in ("timestamp", "source_timestamp", "expires_at"):
             known[name] = parse_time(value, order)
+        elif name in ("type", "kind", "status") and keyword(value) in _KEYWORDS:
+            known[name] = keyword(value)
         elif name == "pinned":
-            known[name] = _BOOLEANS.get(str(value).strip().lower(), value)
+            known[name] = _BOOLEANS.get(keyword(value), value)
         elif name == "confidence" and isinstance(value, str):
             known[name] = float(value)
         elif name != "confidence" and type(value) in (int, float):
@@ -98,17 +99,17 @@ def _read_chat(record: Json, order: DateOrder | None) -> Iterator[Item]:
 
 def _chat_message(message: Json, session: str | None, started: str | None, order: DateOrder | None) -> Item:
     role = _label(message, "role", "source_role", "sender") or "user"
-    if role.lower() in ("system", "developer", "tool", "function"):
-        return Skip("system, tool, hidden or reasoning message")
+    if keyword(role) in ("system", "developer", "tool", "function"):
+        return NOT_SHOWN
     if not (text := text_of(message.get("content", message.get("text")))):
-        return Skip("message without text")
+        return NO_TEXT
     return Memory(
         text,
         id=_label(message, "id") or made_up_id(),
-        speaker=_label(message, "speaker", "name", "author") or (None if role.lower() in _ROLES else role),
+        speaker=_label(message, "speaker", "name", "author") or (None if role_of(role) else role),
         session_id=session,
         source=CHAT_LINES,
-        source_role=_ROLES.get(role.lower(), "user"),
+        source_role=role_of(role) or "user",
         source_timestamp=parse_time(_label(message, *_SAID_AT) or started, order),
     )
 

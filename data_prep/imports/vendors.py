@@ -6,14 +6,18 @@ from datetime import datetime
 from typing import Any
 
 from ...kernel import Memory, PagefaultError
+from ...kernel.store.rows import fold
 from .items import Item, Skip, made_up_id
 from .times import AmbiguousDate, DateOrder, parse_time
 
 Json = Mapping[str, Any]
 
 _ABANDONED = Skip("message on an abandoned branch")
-_NO_TEXT = Skip("message without text")
-_NOT_SHOWN = Skip("system, tool, hidden or reasoning message")
+NO_TEXT = Skip("message without text")
+NOT_SHOWN = Skip("system, tool, hidden or reasoning message")
+
+_ROLES = dict.fromkeys(("user", "human"), "user")
+_ROLES |= dict.fromkeys(("assistant", "ai", "bot", "gpt", "model"), "assistant")
 
 # ChatGPT wraps citations, and names that it links, in private-use characters.
 _NAME = re.compile('\ue200(?:entity\ue202\\["[^"]*",\\s*"([^"]*)"|(?:entity|url)\ue202([^\ue200-\ue202[]+))')
@@ -42,12 +46,12 @@ def read_chatgpt(conversation: Json, order: DateOrder | None) -> Iterator[Item]:
     session.advance(conversation.get("create_time"))
     for id in thread:
         message = messages[id]
-        role, content = (message.get("author") or {}).get("role"), message.get("content") or {}
+        role, content = role_of((message.get("author") or {}).get("role")), message.get("content") or {}
         hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
         for_tool = message.get("recipient") not in (None, "all") or message.get("channel") == "analysis"
         spoken = content.get("content_type", "text") in ("text", "multimodal_text")
-        if role not in ("user", "assistant") or hidden or for_tool or not spoken:
-            yield _NOT_SHOWN
+        if not role or hidden or for_tool or not spoken:
+            yield NOT_SHOWN
         else:
             text = strip_citations(text_of(content.get("parts")))
             yield session.message(id, role, text, message.get("create_time"))
@@ -76,14 +80,23 @@ def read_claude(conversation: Json, order: DateOrder | None) -> Iterator[Item]:
     session.advance(conversation.get("created_at"))
     for id in thread:
         message = messages[id]
-        if role := {"human": "user", "user": "user", "assistant": "assistant"}.get(message.get("sender")):
+        if role := role_of(message.get("sender")):
             # The flat `text` can hold the model's thinking, so it serves only where there are no blocks.
             text = text_of(message.get("content") or message.get("text"))
             yield session.message(id, role, text, message.get("created_at"))
         else:
-            yield _NOT_SHOWN
+            yield NOT_SHOWN
     if not messages:
         yield Skip("conversation without messages")
+
+
+def keyword(value: object) -> str:
+    """A word such as "Human" or " detail." as we spell it."""
+    return fold(str(value)).rstrip(".:")
+
+
+def role_of(name: object) -> str | None:
+    return _ROLES.get(keyword(name))
 
 
 def text_of(content: Any) -> str:
@@ -134,7 +147,7 @@ class _Session:
 
     def message(self, id: str, role: str, text: str, time: object) -> Item:
         if not text:
-            return _NO_TEXT
+            return NO_TEXT
         try:
             self.advance(time)
             return Memory(

@@ -54,7 +54,8 @@ def delete(store: Store, id: str, *, sources: bool = False) -> list[Memory]:
 def still_holding(store: Store, erased: Memory) -> list[str]:
     """The ids of memories in their own right that say what was erased: its sources, and copies of it."""
     origins, text = set(derived.sources(erased)), fold(erased.content)
-    rows = store.execute("SELECT id, content FROM memories WHERE scope = :scope ORDER BY seq")
+    held = "content || ' ' || coalesce(source_text, '') || ' ' || metadata"
+    rows = store.execute(f"SELECT id, {held} FROM memories WHERE scope = :scope ORDER BY seq")
     return [id for id, content in rows if id in origins or text in fold(content)]
 
 

@@ -19,7 +19,8 @@ def replies_quoting(
     """The surer it is that a reply saw the text, the less of it the reply has to repeat.
 
     It had the memory, or one `formed` from it, loaded, or answered it: one telling word. It is in the same
-    session: a phrase, or a number or code. Anywhere else: the whole text.
+    session: a phrase, or a number or code. Anywhere else: the whole text. A summary is searched like a reply,
+    since one that an application wrote may name no sources.
     """
     texts = [memory.content for memory in memories.values()]
     words = {stem for text in texts for stem in stems(text)}
@@ -39,7 +40,7 @@ def replies_quoting(
     found = []
     replies = store.execute(
         "SELECT seq, id, session_id, position, metadata, content FROM memories "
-        "WHERE scope = :scope AND source_role = 'assistant' ORDER BY seq"
+        "WHERE scope = :scope AND (source_role = 'assistant' OR type = 'summary') ORDER BY seq"
     )
     for seq, id, session, position, metadata, content in replies:
         saw = (session, position) in answers or not seen.isdisjoint(json.loads(metadata).get("loaded", ()))

@@ -195,7 +195,8 @@ class Store(Reader):
         self.execute("UPDATE memories SET chain = :chain WHERE seq = :seq", chain=chain, seq=named[0])
         versions = dict(self.scan("chain = :chain", "+seq", expired=True, chain=chain))
         seq, old = max(versions.items())
-        stale = derived.withdraw(self, {seq: old}).keys() - versions.keys()
+        still_true = (memory.content, memory.kind, memory.expiry) == (old.content, old.kind, old.expiry)
+        stale = set() if still_true else derived.withdraw(self, {seq: old}).keys() - versions.keys()
 
         retired = old.id
         if memory.id == old.id:

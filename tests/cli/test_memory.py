@@ -40,6 +40,15 @@ def test_put_correct_get_and_history():
     assert "[detail, pinned, superseded]  Rome" in memory("history", "home").stdout
 
 
+def test_a_summary_outlasts_pinning_its_source_but_not_correcting_it():
+    ask("put", "--id", "a", "--text", "Rome")
+    ask("put", "--text", "Lives in Rome", "--type", "summary", "--from", "a")
+    ask("put", "--id", "a", "--text", "Rome", "--pinned")
+    assert texts("list", "--type", "summary") == ["Lives in Rome"]
+    ask("correct", "a", "--text", "Oslo")
+    assert texts("list") == ["Oslo"]
+
+
 def test_a_duplicate_gets_the_id_that_it_already_has():
     assert ask("put", "--text", "I like tea")["id"] == ask("put", "--text", "i like  TEA")["id"]
 
@@ -90,12 +99,14 @@ def test_export_then_import_restores(tmp_path):
 def test_forming_an_import_is_opt_in_estimated_and_resumable(tmp_path, monkeypatch):
     class Model:
         def reply(self, messages):
-            return Reply([f"pets | pet | {messages[-1]['content']}"])
+            return Reply([f"pets | pet | {messages[-1]['content'][3:]}"])
 
     monkeypatch.setattr("pagefault.inference.generation.LocalModel.open", lambda name: Model())
     log = tmp_path / "log.jsonl"
     log.write_text(
-        "\n".join(json.dumps({"text": pet, "date": f"202{n}-01-01"}) for n, pet in enumerate(["cat", "dog"]))
+        "\n".join(
+            json.dumps({"text": f"My {pet}", "date": f"202{n}-01-01"}) for n, pet in enumerate(["cat", "dog"])
+        )
     )
     assert "Added 2 memories" in memory("import", log).stdout
     assert "about 2 model calls" in memory("import", log, "--form", input="n\n").stderr

@@ -1,8 +1,10 @@
+import os
+
 import pytest
 
 from pagefault.kernel import Memory, Reply
 from pagefault.kernel.forming import form, pending
-from pagefault.kernel.notes import Fact, parse_facts, parse_summary
+from pagefault.kernel.notes import Fact, parse_facts, parse_summary, statements
 from pagefault.kernel.store import Store, erasure
 
 FACTS = {
@@ -136,11 +138,22 @@ def test_a_long_session_is_summarised_in_parts(store):
 
 
 def test_only_what_the_text_bears_out_is_believed():
-    reply = (
-        "- **Pets** | Name | Rex.\npets | name | Rex\npets | breed | poodle\nSure! | here\npets | owner | I"
-    )
-    assert parse_facts(reply, "I call my dog Rex") == [Fact("pets", "name", "Rex")]
+    reply = "- **Pets** | Dog | Rex.\npets | dog | Rex\npets | breed | poodle\nSure! | here\npets | owner | I"
+    assert parse_facts(reply, "I call my dog Rex") == [Fact("pets", "dog", "Rex")]
+    assert parse_facts("identity | home | Madrid", "My sister lives in Madrid.") == []
+    assert parse_facts("work | profession | nurse", "I’m a nurse") == [Fact("work", "job", "nurse")]
+    assert statements("Hello! I keep bees. Do I live in Peru?") == "I keep bees."
     notes = "Ann: I ran 5 km in the park"
     assert parse_summary("Ann ran 5 km.\n\nAnything else?", notes) == "Ann ran 5 km."
     assert parse_summary("Ann ran 8 km in the park.", notes) is None
     assert parse_summary("Odile signed up for fencing.", notes) is None
+
+
+@pytest.mark.skipif("PAGEFAULT_REAL_MODEL" not in os.environ, reason="set PAGEFAULT_REAL_MODEL to a model")
+def test_a_real_model_forms_facts_and_only_from_statements(store):
+    from pagefault.inference.generation import LocalModel
+
+    say(store, "My name is Priya.", "My gym locker code is 4417.", "What's the capital of Peru?")
+    list(form(store, LocalModel.open(os.environ["PAGEFAULT_REAL_MODEL"]), open_session="s1"))
+    assert held(store, "identity") == ["My name: Priya"]
+    assert [text.endswith(": 4417") for text in held(store, "detail")] == [True]

@@ -60,11 +60,20 @@ def test_any_record_is_read_or_skipped(record):
 
 def test_memory_records_keep_their_fields_and_unknown_ones_become_metadata(run, store):
     run(
-        lines({"id": 7, "Content": "tea", "type": "fact", "pinned": "TRUE", "supersedes": "", "mood": "calm"})
+        lines(
+            {
+                "id": 7,
+                "Content": "tea",
+                "type": " Identity",
+                "pinned": "TRUE",
+                "supersedes": "",
+                "mood": "calm",
+            }
+        )
     )
     memory = store.get("7")
     assert (memory.type, memory.pinned, memory.supersedes, memory.metadata) == (
-        "fact",
+        "identity",
         True,
         None,
         {"mood": "calm"},
@@ -108,7 +117,15 @@ def test_logs_that_reuse_ids_lose_no_message_and_other_clashes_are_reported(run)
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize(
-    "layout", ["{}\r\n\r\n{}\r\n", "\n {}\r{}", "[\r\n{},\r\n{}]", "{}{}", "{}\n\ufeff{}\n"]
+    "layout",
+    [
+        "{}\r\n\r\n{}\r\n",
+        "\n {}\r{}",
+        "[\r\n{},\r\n{}]",
+        "{}{}",
+        "```json\n{}\n# note\n{}\n```",
+        "{}\n\ufeff{}\n",
+    ],
 )
 def test_files_as_people_save_them(encoding, layout, run, texts):
     run(layout.format('{"content": "café"}', '{"content": "日本\u2028語"}').encode(encoding))

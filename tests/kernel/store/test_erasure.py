@@ -71,6 +71,7 @@ def test_delete_takes_versions_derived_memories_and_quoting_replies(store, on_di
             reply(f"It is {SECRET}.", "via-summary", metadata={"loaded": ["summary"]}),
             reply(f"As I said, {SECRET}!", "via-reply", metadata={"loaded": ["via-summary"]}),
             reply(f"You wrote: my locker code is {SECRET}", "verbatim"),
+            formed(f"Said: my locker code is {SECRET}", "unlinked", "summary"),
             reply("A locker is a small cupboard.", "unrelated"),
             Memory("Has a locker", id="app", type="fact", source_text=f"My locker code is {SECRET}."),
         ]
