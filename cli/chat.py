@@ -85,19 +85,8 @@ def ask(
         print()
 
 
-def open_model(model: str | None, adapter: str | None, caution: float) -> "AnyModel":
-    """For a caller that runs its own `Session`, with `take_turn`."""
-    from ..inference import models
-    from ..inference.generation import LocalModel
-    from ..server.resident import choose, describe_model
-
-    choice = choose(model, adapter)
-    opened = models.open_model(choice.model, choice.adapter)
-    note(_introduce(describe_model(model, adapter)))
-    return opened.with_caution(caution) if isinstance(opened, LocalModel) else opened
-
-
 def take_turn(session: Session, model: "AnyModel", text: str) -> Answer | None:
+    """For a caller with a model and a `Session` of its own."""
     from ..server.turns import relay_to
 
     with _surviving():

@@ -39,12 +39,13 @@ def serve(
 ) -> None:
     """Run until SIGINT or SIGTERM. `changes` are laid over the saved settings."""
     access = access_for(host, names)
-    for stop in (signal.SIGINT, signal.SIGTERM):  # Uvicorn raises it again, and the cache is yet to be saved.
-        signal.signal(stop, lambda *_: sys.exit(0))
     with _only_daemon(), _listen(host, port) as listener, Engine(source, read_settings()) as engine:
         engine.change(changes)
         daemon = Daemon(_EVERYWHERE.get(host, host), listener.getsockname()[1], str(source.db), access.token)
         server = make_server(engine, access)
+        # Uvicorn passes a signal on when it has stopped, and the cache is then still to be saved.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: sys.exit(0))
         write_json(address_file(), asdict(daemon))
         announce(daemon.url)
         server.run([listener])

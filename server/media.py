@@ -53,6 +53,10 @@ def keep_image(store: Store, message: Memory, image: Image) -> None:
             store.db.execute("INSERT OR IGNORE INTO media VALUES (?, ?, ?, ?)", row)
 
 
+def image_of(store: Store, message: Memory) -> Image | None:
+    return find_image(store, str(message.metadata.get("image")))
+
+
 def find_image(store: Store, name: str) -> Image | None:
     if not store.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'media'").fetchall():
         return None

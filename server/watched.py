@@ -28,7 +28,8 @@ class Watched:
     check: Callable[[], None] = lambda: None
     instructions: str = ""  # A client's own, which follow ours.
     clock: Callable[[], float] = time.perf_counter
-    seconds: float = 0.0
+    seconds: float = 0.0  # Spent in the model.
+    stopped_at: float = 0.0  # When it last handed something over.
     prompt: Sequence[Message] = ()  # The last one.
 
     def reply(self, messages: Sequence[Message]) -> Reply:
@@ -54,7 +55,8 @@ class Watched:
     def _timed(self) -> Iterator[None]:
         start = self.clock()
         yield
-        self.seconds += self.clock() - start
+        self.stopped_at = self.clock()
+        self.seconds += self.stopped_at - start
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ SESSION_GAP = timedelta(minutes=30)  # A longer silence starts a new session.
 _OPEN_SCOPES = 8
 _UNSTORED_MESSAGES = 64
 _VECTORS_AT_ONCE = 16
+_EMBEDDER_REST = 60.0  # Seconds to leave it alone after a failure.
 
 log = logging.getLogger("pagefault")
 
@@ -60,6 +61,7 @@ class Worker:
         self._unstored: dict[tuple[str, Privacy], deque[Memory]] = {}
         self._unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
         self._erasures = erasures(self.store)[0]
+        self._embed_after = 0.0
 
     @property
     def has_forming(self) -> bool:
@@ -126,9 +128,15 @@ class Worker:
 
     def catch_up(self, interrupted: Callable[[], bool]) -> None:
         """Embed what was stored without a vector, as by an import."""
-        for kernel in self._kernels.values():
-            while not interrupted() and kernel.fill_vectors(_VECTORS_AT_ONCE):
-                pass
+        if time.monotonic() < self._embed_after:
+            return
+        try:
+            for kernel in self._kernels.values():
+                while not interrupted() and kernel.fill_vectors(_VECTORS_AT_ONCE):
+                    self.problem = None
+        except PagefaultError:
+            self._embed_after = time.monotonic() + _EMBEDDER_REST
+            raise
 
     def form(self, interrupted: Callable[[], bool]) -> None:
         """Form memories with the model that is loaded anyway. What is cut short stays pending."""
@@ -174,7 +182,7 @@ class Worker:
                 raise
             return self._answer(job, session, question, model)
         finally:
-            if image and "image" in question.metadata:
+            if image:
                 media.keep_image(kernel.store, question, image)
 
     def _question(self, job: Job, kernel: Kernel, image: Image | None) -> tuple[Session, Memory]:
@@ -189,7 +197,7 @@ class Worker:
         )
         session = Session(kernel, id, lambda: job.privacy == "persistent", [] if job.client else unstored)
         question = session.message(text, "user", **metadata)
-        if place and place.question and not image:
+        if place and place.question and media.image_of(kernel.store, place.question) == image:
             question = place.question
             if session.may_store():
                 resent.withdraw_replies(kernel.store, question)
@@ -199,6 +207,7 @@ class Worker:
         job.check()
         choice = choice_for(job.request, settings)
         if choice != self.resident.choice:
+            self._unformed.clear()  # What was said to one model is not sent to the next unasked.
             job.emit({"type": "loading", "model": choice.model})
         model = replace(self.resident.load(choice), max_tokens=job.request.max_tokens or settings.max_tokens)
         if not isinstance(model, LocalModel):

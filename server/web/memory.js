@@ -4,7 +4,8 @@ import { $, counted, dialog, fill, h, toast } from "./dom.js";
 import { announceChange, rows } from "./record.js";
 
 const PAGE = 100;
-let topic = null;
+const LATELY = Symbol("the digest");
+let topic = null; // A topic's name, LATELY, or null for all.
 let edition = 0; // Only the newest request may draw.
 
 export async function show() {
@@ -26,21 +27,26 @@ async function found(q) {
 }
 
 async function browsed() {
-  const filter = { limit: PAGE, ...(topic !== null && { topic }) };
-  const [{ identity, topics, memories, counts }, digest] = await Promise.all([api.get("memory/browse", filter), api.get("digest", { limit: 3 })]);
+  const filter = { limit: PAGE, ...(typeof topic === "string" && { topic }) };
+  const { identity, topics, memories, counts } = await api.get("memory/browse", filter);
   if (topic !== null && !memories.length) return choose(null);
   const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
-  const lately = [...digest.changed, ...digest.learned.filter((each) => each.type !== "identity")].slice(0, 3);
+  const chips = topics.map((each) => chip([each.topic || "other", h("small", String(each.count))], each.topic));
   return [
     shelf("Identity", "loaded for every question", identity),
-    shelf("Lately", "learned or changed this week", lately),
     topics.length > 0 && [
       h("h2", "Topics"),
-      h("div.chips", chip("All", null), topics.map((each) => chip([each.topic || "other", h("small", String(each.count))], each.topic))),
-      paged(memories, filter, 0),
+      h("div.chips", chip("All", null), chip("This week", LATELY), chips),
+      topic === LATELY ? await digest() : paged(memories, filter, 0),
     ],
     h("p.empty", total ? `${counted(total)} in all. Search finds your messages too.` : "Nothing is remembered yet. Talk, or import a ChatGPT or Claude export."),
   ];
+}
+
+async function digest() {
+  const { learned, changed, summaries } = await api.get("digest");
+  const shelves = [shelf("Learned", "", learned), shelf("Changed", "", changed), shelf("Summaries", "", summaries)];
+  return shelves.some(Boolean) ? shelves : h("p.empty", "Nothing new this week.");
 }
 
 function choose(value) {

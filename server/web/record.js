@@ -8,7 +8,7 @@ function caption(memory) {
   const who = memory.speaker ?? { user: "You", assistant: "Reply" }[memory.source_role];
   const kind = memory.type === "message" ? (who ?? "message") : memory.type;
   const state = memory.status === "superseded" ? "outdated" : memory.supersedes && "changed";
-  return [kind, memory.subject, day(saidAt(memory)), state].filter(Boolean).join(" · ");
+  return [...new Set([kind, memory.subject, day(saidAt(memory)), state])].filter(Boolean).join(" · ");
 }
 
 const content = (memory) => [h(memory.status === "superseded" ? "del.text" : "span.text", memory.content), h("small", caption(memory))];

@@ -86,7 +86,8 @@ def test_readonly_recalls_without_writing(client, daemon):
 
 
 def test_content_parts_can_carry_an_image(client, daemon):
-    chat(client, [{"type": "text", "text": "Look"}, {"type": "image_url", "image_url": {"url": PNG}}])
+    for _ in ("asked", "regenerated"):
+        chat(client, [{"type": "text", "text": "Look"}, {"type": "image_url", "image_url": {"url": PNG}}])
     question, _ = daemon.read("/timeline")["messages"]
     assert daemon.get(f"/media/{question['metadata']['image']}").status_code == 200
 

@@ -1,0 +1,34 @@
+"""`pagefault bench turn`."""
+
+import time
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Option
+
+from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Embedder, ModelName
+from .terminal import counting, print_json
+
+
+def turn(
+    model: ModelName = None,
+    adapter: Adapter = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    turns: Annotated[int, Option(min=1)] = 5,
+    reply_tokens: Annotated[int, Option(min=1, help="The longest reply. Tuned answers are a few words.")] = 8,
+    cpu_time: Annotated[
+        bool, Option("--cpu-time", help="For a busy machine. It misses GPU and disk.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Time to the first token: cold, with a restored cache, and after a fault."""
+    from ..benchmarks.turn import run
+    from ..inference.generation import LocalModel
+    from ..server.resident import choose
+
+    choice = choose(model, adapter)
+    local = replace(LocalModel.open(choice.model, choice.adapter), max_tokens=reply_tokens)
+    clock = time.process_time if cpu_time else time.perf_counter
+    with counting("Timing turns", turns) as tick:
+        results = run(local, None if embedder.lower() == "none" else embedder, turns, clock, tick)
+    print_json(results | {"clock": "CPU" if cpu_time else "wall"})
