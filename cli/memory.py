@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 from ..kernel import Memory, PagefaultError
 from ..kernel.files import parse_json
 from ..kernel.memory import DETAIL
+from ..kernel.search import search
 from . import memory_erase, memory_transfer
 from .memory_output import printable, report, show_all, show_one
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope
@@ -141,8 +142,8 @@ def list_memories(
     show_all(found, as_json)
 
 
-@app.command()
-def search(
+@app.command("search")
+def search_memories(
     query: str,
     limit: Annotated[int, Option(min=0)] = 10,
     with_old: WithOld = False,
@@ -153,10 +154,7 @@ def search(
 ) -> None:
     """Find memories with the pager's ranking, best first."""
     with open_existing(db, scope, embedder) as kernel:
-        ranked = (
-            kernel.rank(query, limit) if with_old else kernel.store.current(kernel.rank(query, 4 * limit))
-        )
-    show_all(ranked[:limit], as_json)
+        show_all(search(kernel, query, limit, superseded=with_old), as_json)
 
 
 @app.command()

@@ -7,6 +7,7 @@ from .errors import PagefaultError
 from .journal import Journal, open_journal
 from .kernel import Kernel
 from .memory import STATUSES, Memory
+from .search import search
 from .store.database import IN_MEMORY
 from .store.rows import fold
 
@@ -73,10 +74,7 @@ class ContinuityEngine:
 
     def retrieve(self, query: str, limit: int = 3) -> list[Memory]:
         """The current memories that bear most on the query, best first."""
-        if limit < 0:
-            raise PagefaultError(f"A limit cannot be negative, and this one is {limit}.")
-        kernel = self._current()
-        return kernel.store.current(kernel.rank(query, 4 * limit))[:limit]  # Versions of one memory merge.
+        return search(self._current(), query, limit)
 
     def close(self) -> None:
         self._kernel.close()

@@ -101,8 +101,7 @@ def load(surveyed: Survey, store: Store, progress: Progress = lambda *_: None) -
                     report.sources.add(item.source or "")
                     if skip := sieve.offer(item):
                         report.note(skip, place)
-            report.added += len(store.add(sieve.unwritten.values()))
-            sieve.unwritten.clear()
+            report.added += sieve.flush()
             for item, _ in batch:
                 if isinstance(item, Mark):
                     mark(store, [item.id], item.name)

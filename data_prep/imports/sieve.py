@@ -17,10 +17,14 @@ class Sieve:
         self.store, self.restoring = store, restoring
         (self._before,) = store.execute("SELECT coalesce(max(seq), 0) FROM memories").fetchone()
         self._matched: dict[int, int] = {}  # The last stored copy that each text was matched with.
-        self.unwritten: dict[str, Memory] = {}  # Passed, and not yet in the store.
+        self._unwritten: dict[str, Memory] = {}  # Passed, and not yet in the store.
+        self._revisions: list[Memory] = []  # A continuity file repeats an id for each new version.
 
     def offer(self, memory: Memory) -> Skip | None:
-        """Add the memory to `unwritten`, or say why not."""
+        """Hold the memory for `flush`, or say why not."""
+        if memory.source not in (*VENDORS, CHAT_LINES) and self._came_earlier(memory.id):
+            self._revisions.append(memory)
+            return None
         if self._holds(memory.id):
             if memory.source in VENDORS or self._ever_said(memory):
                 return KNOWN
@@ -33,16 +37,27 @@ class Sieve:
             return KNOWN
         if memory.supersedes and not self._holds(memory.supersedes):
             return Skip("new version of a memory that is missing", memory.supersedes)
-        self.unwritten[memory.id] = memory
+        self._unwritten[memory.id] = memory
         return None
 
+    def flush(self) -> int:
+        """Store what has passed, and return how many memories and versions that added."""
+        added = len(self.store.add(self._unwritten.values()))
+        added += sum(self.store.get(each.id) != self.store.put(each) for each in self._revisions)
+        self._unwritten, self._revisions = {}, []
+        return added
+
+    def _came_earlier(self, id: str) -> bool:
+        """Whether this same import brought the id in."""
+        return id in self._unwritten or self.store.seqs([id]).get(id, 0) > self._before
+
     def _holds(self, id: str) -> bool:
-        return id in self.unwritten or self.store.holds(id)
+        return id in self._unwritten or self.store.holds(id)
 
     def _ever_said(self, memory: Memory) -> bool:
         """Whether the memory under this id has, or had, this text."""
         versions = (
-            [self.unwritten[memory.id]] if memory.id in self.unwritten else self.store.history(memory.id)
+            [self._unwritten[memory.id]] if memory.id in self._unwritten else self.store.history(memory.id)
         )
         apart = memory.source == CHAT_LINES and not (memory.session_id or MADE_UP).startswith(MADE_UP)
         return not versions or any(  # With no versions in sight, it has expired.

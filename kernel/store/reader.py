@@ -78,11 +78,6 @@ class Reader:
         versions = reversed(self.history(id))
         return next((each for each in versions if not at or each.when <= in_utc(at)), None)
 
-    def current(self, memories: Iterable[Memory]) -> list[Memory]:
-        """The same list with each old version replaced by the current one, and no repeats."""
-        heads = (self.get(each.id) if each.status == "superseded" else each for each in memories)
-        return list({head.id: head for head in heads if head}.values())
-
     def require(self, id: str) -> Memory:
         if memory := self.get(id):
             return memory

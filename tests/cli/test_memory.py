@@ -49,6 +49,14 @@ def test_a_summary_outlasts_pinning_its_source_but_not_correcting_it():
     assert texts("list") == ["Oslo"]
 
 
+def test_search_finds_a_greeting_and_on_request_old_versions():
+    ask("put", "--id", "a", "--text", "hello")
+    assert texts("search", "hello") == ["hello"]
+    ask("correct", "a", "--text", "goodbye")
+    assert texts("search", "hello", "--all") == ["hello", "goodbye"]
+    assert texts("search", "hello", "--limit", "0") == texts("search", "zeppelin") == []
+
+
 def test_a_duplicate_gets_the_id_that_it_already_has():
     assert ask("put", "--text", "I like tea")["id"] == ask("put", "--text", "i like  TEA")["id"]
 

@@ -132,6 +132,14 @@ def test_files_as_people_save_them(encoding, layout, run, texts):
     assert texts() == ["café", "日本\u2028語"]
 
 
+def test_an_id_that_repeats_in_a_file_of_memories_is_a_new_version(run, store):
+    second = {"id": "a", "content": "Oslo"}
+    journal = lines({"id": "a", "content": "Rome"}, second, second, second | {"status": "archived"})
+    assert [run(journal).added, run(journal).added] == [3, 0]
+    assert [each.content for each in store.history("a")] == ["Rome", "Oslo", "Oslo"]
+    assert store.get("a").status == "archived"
+
+
 def test_a_bad_line_in_the_middle_is_reported(run, texts):
     report = run(b'{"content": "a"}\n{oops\n{"content": "b", "kind": "odd"}\n{"content": "c"}\n')
     assert texts() == ["a", "c"]
