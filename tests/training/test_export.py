@@ -8,7 +8,7 @@ from pathlib import Path
 import mlx.core as mx
 import numpy as np
 import pytest
-from commands import error_line, pagefault, pagefault_json
+from commands import pagefault_json
 from gguf import GGUFReader, TokenType
 from lockers import GYM, LIMITS, POOL, prompt
 from safetensors.numpy import load_file
@@ -67,10 +67,26 @@ def save_family(folder, family, **changes):
         words = pre_tokenizers.Split(Regex(SPLITS[split]), "isolated")
         steps = [words, pre_tokenizers.ByteLevel(False, use_regex=False)]
     set_pre_tokenizer(base, pre_tokenizers.Sequence(steps))
+    roughen(base)
     if "rope_scaling" in json.loads((base / "config.json").read_text()):
         # So short that the stretched wavelengths show in a short prompt.
         edit_config(base, rope_scaling=LLAMA3_ROPE | {"original_max_position_embeddings": 64})
     return base
+
+
+def roughen(base):
+    """Fresh norms are all ones, which hides a mix-up. And servers report nothing of half a character."""
+    weights, _ = adapters.load_tensors(base / "model.safetensors")
+    weights |= {
+        name: w * mx.random.uniform(1, 2, w.shape, w.dtype) for name, w in weights.items() if "norm" in name
+    }
+    tokenizer = Tokenizer.from_file(str(base / "tokenizer.json"))
+    texts = [tokenizer.decode([token]) for token in range(len(weights["model.embed_tokens.weight"]))]
+    damping = mx.array([[1 if text.isascii() and text.strip() else 0.125] for text in texts], mx.bfloat16)
+    head = "lm_head" if "lm_head.weight" in weights else "model.embed_tokens"
+    for part in ("scales", "biases") if f"{head}.scales" in weights else ("weight",):
+        weights[f"{head}.{part}"] *= damping
+    adapters.save_tensors(base / "model.safetensors", weights)
 
 
 def set_pre_tokenizer(base, pre_tokenizer):
@@ -87,7 +103,7 @@ def edit_config(base, **changes):
 def random_adapter(folder, base, bits=4):
     network = load_network(str(base), bits)
     adapters.add_lora(network, LORA)
-    weights = {name: 0.15 * mx.random.normal(w.shape) for name, w in adapters.lora_weights(network).items()}
+    weights = {name: 0.05 * mx.random.normal(w.shape) for name, w in adapters.lora_weights(network).items()}
     manifest = Manifest(str(base), bits, LORA, LIMITS, "hash", ["conv-30"], ["conv-50"], steps=1)
     adapters.save_adapter(folder, weights, manifest)
     write_card(folder, manifest)
@@ -347,8 +363,14 @@ def test_the_adapter_alone_needs_no_tokenizer_that_gguf_knows(base, adapter, out
     assert "adapter.gguf" in export_adapter(adapter, "gguf", out).files
 
 
+def test_wrong_options_are_named(adapter, out):
+    with pytest.raises(PagefaultError, match="peft, gguf, ollama"):
+        export_adapter(adapter, "onnx", out)
+    with pytest.raises(PagefaultError, match="--with-base"):
+        export_adapter(adapter, "peft", out, with_base=True)
+
+
 def test_the_command(adapter, out):
     result = pagefault_json("export", adapter, "--format", "gguf", "--out", out)
     assert result["files"] == {file.name: file.stat().st_size for file in out.iterdir()}
     assert "--lora adapter.gguf" in result["usage"]
-    assert "peft, gguf, ollama" in error_line(pagefault("export", adapter, "--format", "onnx", "--out", out))
