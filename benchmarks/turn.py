@@ -1,7 +1,7 @@
 """Where a turn's time goes, and what the KV cache saves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -85,6 +85,7 @@ def run(
         "machine": this_machine().chip,
         "model": model.name,
         "memories": len(chat.memories),
+        "window": asdict(model.limits),
         "turns": turns,
         "reply_tokens": model.max_tokens,
         **medians,

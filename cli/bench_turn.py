@@ -13,6 +13,7 @@ from .terminal import counting, print_json
 def turn(
     model: ModelName = None,
     adapter: Adapter = None,
+    window: Annotated[str | None, Option(help="Use this preset's window: small, 3b or 8b.")] = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     turns: Annotated[int, Option(min=1)] = 5,
     reply_tokens: Annotated[int, Option(min=1, help="The longest reply. Tuned answers are a few words.")] = 8,
@@ -24,10 +25,13 @@ def turn(
     """Time to the first token: cold, with a restored cache, and after a fault."""
     from ..benchmarks.turn import run
     from ..inference.generation import LocalModel
+    from ..inference.preset import choose_preset
     from ..server.resident import choose
 
     choice = choose(model, adapter)
     local = replace(LocalModel.open(choice.model, choice.adapter), max_tokens=reply_tokens)
+    if window:
+        local = replace(local, limits=choose_preset(window).window)
     clock = time.process_time if cpu_time else time.perf_counter
     with counting("Timing turns", turns) as tick:
         results = run(local, None if embedder.lower() == "none" else embedder, turns, clock, tick)

@@ -10,14 +10,12 @@ from mlx_lm.utils import common_prefix_len
 from ..kernel import PagefaultError
 from .loading import Network
 
-_PREFILL_CHUNK = 512
-
 
 class Decoder:
     """Computes only what follows the part that a sequence shares with the last one."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, network: Network, chunk: int = 512) -> None:
+        self.network, self.chunk = network, chunk
         self.context = getattr(network.args, "max_position_embeddings", None)
         self.computed = 0  # Tokens that went through the network, ever.
         self.between_chunks: Callable[[], None] = lambda: None  # It may raise, to stop a long prefill.
@@ -32,9 +30,9 @@ class Decoder:
             raise PagefaultError(f"That takes {len(tokens):,} tokens, and the model reads {self.context:,}.")
         last = len(tokens) - 1
         self._rewind(min(common_prefix_len(self.tokens, tokens), last))
-        for start in range(len(self.tokens), last, _PREFILL_CHUNK):
+        for start in range(len(self.tokens), last, self.chunk):
             self.between_chunks()
-            self._extend(tokens[start : min(start + _PREFILL_CHUNK, last)], head=False)
+            self._extend(tokens[start : min(start + self.chunk, last)], head=False)
         return self._extend(tokens[last:], head=True)[0, 0].astype(mx.float32)
 
     def snapshot(self, max_bytes: int) -> dict[str, mx.array]:

@@ -113,7 +113,7 @@ class Engine:
             "privacy": self.settings.privacy,
             "loaded": choice and {"model": choice.model, "adapter": choice.adapter and str(choice.adapter)},
             "kv_tokens": len(cache.decoder.tokens) if cache else 0,
-            "problem": self._worker.problem,
+            "problem": self._worker.problem or self._worker.embedder_problem,
         }
 
     def close(self) -> None:

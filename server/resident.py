@@ -18,11 +18,13 @@ from ..inference.generation import LocalModel
 from ..inference.loading import canonical_name
 from ..inference.models import AnyModel, open_model
 from ..inference.preset import choose_preset
-from ..inference.registry import default_adapter
+from ..inference.registry import pick_adapter
 from ..inference.saved_cache import SavedCache, weights_key
 from ..kernel import PagefaultError
 from ..kernel.store import Store
 from .turns import Refused
+
+_SIDE_CHUNK = 64  # A turn that arrives during forming waits for this many tokens at most.
 
 log = logging.getLogger("pagefault")
 
@@ -50,13 +52,6 @@ def choose(model: str | None, adapter: str | None) -> Choice:
         raise PagefaultError(f"The model or adapter cannot be found: {error}") from error
 
 
-def pick_adapter(adapter: str | None, model: str | None) -> Path | None:
-    if adapter:
-        return None if adapter.lower() == "none" else Path(adapter).expanduser()
-    folder = default_adapter()
-    return None if folder and model and read_manifest(folder).base_model != canonical_name(model) else folder
-
-
 def describe_model(model: str | None, adapter: str | None) -> dict[str, Any]:
     """What these names come to. It raises if they cannot work, but loads nothing and calls no one."""
     choice = choose(model, adapter)
@@ -75,6 +70,7 @@ class Resident:
         self.choice: Choice | None = None
         self.model: AnyModel | None = None
         self.cache: SavedCache | None = None
+        self.side: Decoder | None = None
         self.used_at = time.monotonic()
 
     def load(self, choice: Choice) -> AnyModel:
@@ -95,6 +91,16 @@ class Resident:
         if not is_remote(choice.model) and self.is_training():
             raise Refused(503, "A training run needs the memory. Wait for it, or switch to a remote model.")
 
+    @contextmanager
+    def untuned(self, model: AnyModel) -> Iterator[AnyModel]:
+        """For work other than answering from memory. It has a cache of its own, so the chat's stays warm."""
+        if not isinstance(model, LocalModel):
+            yield model
+            return
+        self.side = self.side or Decoder(model.decoder.network, _SIDE_CHUNK)
+        with adapter_off(model.decoder.network):
+            yield replace(model, decoder=self.side, threshold=None)
+
     def unload(self) -> None:
         if self.model is None:
             return
@@ -103,16 +109,6 @@ class Resident:
                 self.cache.save()
             except PagefaultError as error:
                 log.warning("The KV cache was not saved. %s", error)
-        self.choice = self.model = self.cache = None
+        self.choice = self.model = self.cache = self.side = None
         gc.collect()
         mx.clear_cache()
-
-
-@contextmanager
-def untuned(model: AnyModel) -> Iterator[AnyModel]:
-    """For work other than answering from memory. It has a cache of its own, so the chat's stays warm."""
-    if isinstance(model, LocalModel):
-        with adapter_off(model.decoder.network):
-            yield replace(model, decoder=Decoder(model.decoder.network), threshold=None)
-    else:
-        yield model

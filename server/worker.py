@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import mlx.core as mx
+
 from ..inference.generation import LocalModel
 from ..inference.models import AnyModel, token_counter
 from ..inference.remote import Image
@@ -23,7 +25,7 @@ from ..kernel.protocol import REFUSAL, screen
 from ..kernel.session import RECENT_MESSAGES, Session
 from ..kernel.store import Store
 from . import media, resent
-from .resident import Choice, Resident, choose, untuned
+from .resident import Choice, Resident, choose
 from .settings import Privacy, Settings
 from .turns import Cancelled, ClientChat, Event, Job, TurnRequest, describe, relay_to
 from .watched import Watched, watch
@@ -56,7 +58,8 @@ class Worker:
         self.source = source
         self.store = Store(source.db, source.scope)
         self.resident = Resident(self.store, is_training)
-        self.problem: str | None = None  # The last thing that went wrong outside a turn.
+        self.problem: str | None = None  # What went wrong in a chore since the last turn.
+        self.embedder_problem: str | None = None
         self._kernels: dict[str, Kernel] = {}  # By scope, the one last used at the end.
         self._unstored: dict[tuple[str, Privacy], deque[Memory]] = {}
         self._unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
@@ -78,6 +81,7 @@ class Worker:
 
     def turn(self, job: Job, settings: Settings) -> Event:
         """Emit the turn's events, and return its last."""
+        self.problem = None
         self.forget_erased()
         try:
             if job.client and job.client.chore:
@@ -116,6 +120,7 @@ class Worker:
         if self._erasures != (begun := erasures(self.store)[0]):
             self._erasures = begun
             self.forget_unstored()
+            self.resident.side = None
         if self.resident.cache:
             self.resident.cache.forget_erased()
 
@@ -147,7 +152,7 @@ class Worker:
 
         while self._unformed and (loaded := self.resident.model):
             scope, session = self._unformed.popitem()  # After a failure, only the next turn tries again.
-            with untuned(loaded) as model:
+            with self.resident.untuned(loaded) as model:
                 try:
                     store = self.kernel(scope).store
                     deque(forming.form(store, watch(model, check), open_session=session), maxlen=0)
@@ -156,10 +161,13 @@ class Worker:
                     return
 
     def close(self) -> None:
-        self.resident.unload()
-        for kernel in self._kernels.values():
-            kernel.close()
-        self.store.close()
+        try:
+            self.resident.unload()
+            for kernel in self._kernels.values():
+                kernel.close()
+            self.store.close()
+        finally:
+            mx.clear_streams()  # MLX asks this of each thread that ends. Without it, the exit can abort.
 
     @cached_property
     def _embedder(self) -> Embedder | None:
@@ -167,8 +175,8 @@ class Worker:
         try:
             return find_model("embedder", self.source.embedder) if self.source.embedder else None
         except PagefaultError as error:
-            self.problem = f"Paging by keywords only. {error}"
-            log.warning("%s", self.problem)
+            self.embedder_problem = f"Paging by keywords only. {error}"
+            log.warning("%s", self.embedder_problem)
             return None
 
     def _converse(self, job: Job, settings: Settings, kernel: Kernel) -> Event:
@@ -266,7 +274,7 @@ class Worker:
     def _chore(self, job: Job, client: ClientChat, settings: Settings) -> Event:
         """Pass a client's own request straight to the model. Nothing is recalled or stored."""
         system = [Message(role="system", content=client.instructions)] if client.instructions else []
-        with untuned(self._model(job, settings)) as model:
+        with self.resident.untuned(self._model(job, settings)) as model:
             watched = watch(model, job.check)
             reply = watched.reply([*system, *client.history, Message(role="user", content=job.request.text)])
             text = "".join(screen(reply.pieces)) or REFUSAL

@@ -7,7 +7,7 @@ export function traceView({ paged, reloaded, tokens, budget, fault_probability: 
   const size = `${tokens.toLocaleString()} of ${budget.toLocaleString()} tokens`;
   const summary = h(
     "summary",
-    h("meter", { value: tokens, max: budget, title: size, ariaLabel: "Window" }),
+    h("span.gauge", { role: "img", title: size, ariaLabel: size }, h("span", { style: `width: ${(100 * tokens) / budget}%` })),
     paged ? `${paged} recalled` : "nothing recalled",
     reloaded.length > 0 && h("span.tag.fault", counted(reloaded.length, "fault", "faults")),
   );

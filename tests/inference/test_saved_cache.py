@@ -5,7 +5,6 @@ import mlx.core as mx
 import pytest
 from tiny import save_model
 
-from pagefault.inference import decoder as decoding
 from pagefault.inference.adapters import Lora, Manifest, save_adapter
 from pagefault.inference.decoder import Decoder
 from pagefault.inference.loading import load_network
@@ -43,9 +42,8 @@ def test_warm_and_restored_logits_equal_cold_ones(network, store, tokens):
     assert restored.decoder.computed <= 2
 
 
-def test_a_stopped_prefill_keeps_what_it_had_read(network, monkeypatch):
-    monkeypatch.setattr(decoding, "_PREFILL_CHUNK", 128)
-    decoder = Decoder(network)
+def test_a_stopped_prefill_keeps_what_it_had_read(network):
+    decoder = Decoder(network, chunk=128)
     decoder.between_chunks = iter([None]).__next__
     with pytest.raises(StopIteration):
         decoder.logits(PROMPT)
