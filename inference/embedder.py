@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from ..kernel import PagefaultError
+from ..kernel.paging.models import Embedder
 from .bert import batches, load_bert
+from .endpoints import is_remote
 from .hub import model_folder
+from .remote import RemoteEmbedder
 
 DEFAULT_EMBEDDER = "intfloat/e5-small-v2"
 MAX_TOKENS = 128  # The opening of a message says what it is about, and keywords cover the rest.
@@ -37,8 +40,10 @@ class SentenceEncoder:
         return vectors
 
 
-def load_embedder(name: str = "default") -> SentenceEncoder:
+def load_embedder(name: str = "default") -> Embedder:
     """The `embedder` entry point, through which the kernel finds this module."""
+    if is_remote(name):
+        return RemoteEmbedder(name)
     return SentenceEncoder(DEFAULT_EMBEDDER if name == "default" else name)
 
 

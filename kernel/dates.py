@@ -49,10 +49,14 @@ def relative_mentions(text: str, said: date) -> list[Mention]:
     return list(_scan(text, said, _RELATIVE)) if _hints_at_a_date(text) else []
 
 
+def date_mentions(question: str, today: date) -> list[Mention]:
+    """Its calendar dates or, if it has none, its relative phrases."""
+    return list(_scan(question, today, _ABSOLUTE)) or relative_mentions(question, today)
+
+
 def named_period(question: str, today: date) -> Period | None:
     """The span of all the dates in a question. One without a year is the latest up to `today`."""
-    mentions = list(_scan(question, today, _ABSOLUTE)) or relative_mentions(question, today)
-    if not mentions:
+    if not (mentions := date_mentions(question, today)):
         return None
     periods = [mention.period for mention in mentions]
     label = ", ".join(period.label for period in periods)

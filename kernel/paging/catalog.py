@@ -47,10 +47,14 @@ class View:
         return np.asarray(self["flags"] & int(flag) > 0)
 
     @cached_property
+    def continues(self) -> NDArray[np.bool_]:
+        """For each place but the first, whether it is in the same session as the one before."""
+        return np.asarray(self["session"][1:] == self["session"][:-1])
+
+    @cached_property
     def session(self) -> Places:
         """Sessions numbered from 0, by place."""
-        keys = self["session"]
-        return np.cumsum(np.concatenate([[False], keys[1:] != keys[:-1]]))
+        return np.cumsum(np.concatenate([[False], ~self.continues]))
 
     @cached_property
     def session_starts(self) -> Places:
@@ -74,16 +78,6 @@ class View:
     @cached_property
     def speakers(self) -> frozenset[int]:
         return frozenset(np.unique(self["speaker"]).tolist()) - {0}
-
-    @cached_property
-    def latest_day(self) -> int:
-        return int(self["day"].max())
-
-    @cached_property
-    def recency(self) -> Floats:
-        """From 0 for the oldest to 1 for the newest."""
-        age = self["at"] - self["at"].min()
-        return np.asarray(age / max(age.max(), 86400), np.float32)
 
     @cached_property
     def repeated(self) -> Places:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..store.index import SearchIndex
 from .catalog import Floats, Places, View
 from .query import Query
+from .vectors import Matrix
 
 _MAX_TERMS = 64  # One bit each.
 
@@ -27,6 +28,12 @@ class Keywords:
             held[..., None].view(np.uint8), axis=-1, count=len(self.shares), bitorder="little"
         )
         return np.asarray(bits @ self.shares)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    scores: Floats  # Standard scores by place, so that the weights suit any embedder's range of similarities.
+    matrix: Matrix
 
 
 def match_keywords(query: Query, index: SearchIndex, view: View) -> Keywords:
@@ -64,14 +71,14 @@ def match_keywords(query: Query, index: SearchIndex, view: View) -> Keywords:
     )
 
 
-def match_meaning(similarity: Floats, view: View, keywords: Keywords) -> Floats:
-    """Standard scores by place, so that the weights suit any embedder's range of similarities."""
+def match_meaning(vector: Floats, matrix: Matrix, view: View, keywords: Keywords) -> Meaning:
+    similarity = matrix.similarity(vector)
     known = view.rows < len(similarity)
     known[keywords.echoes] = False
     scores = 3 * keywords.scores  # The guess for a memory that has no vector yet.
     if len(values := similarity[view.rows[known]]):
         scores[known] = (values - values.mean()) / max(values.std(), 1e-6)
-    return scores
+    return Meaning(scores, matrix)
 
 
 def _echoes(query: Query, view: View, held: NDArray[np.uint64]) -> Places:

@@ -17,7 +17,7 @@ from .models import Embedder
 from .packing import Hit
 from .query import asks_to_resume, is_small_talk, looks_back, read_query
 from .ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
-from .signals import CANDIDATES, Meaning, gather, measure
+from .signals import CANDIDATES, gather, measure
 from .vectors import Vectors
 
 _MAX_CORRECTIONS = 3  # Of a value that keeps changing, the newest are enough.
@@ -86,8 +86,9 @@ class Pager:
             keywords, meaning = match_keywords(query, self.store.index, view), None
             vector = self.vectors.embed_question(query.text) if self.vectors else None
             if self.vectors and vector is not None and (matrix := self.vectors.matrix(view.seqs)):
-                meaning = Meaning(match_meaning(matrix.similarity(vector), view, keywords), matrix)
-        places = gather(query, view, keywords, meaning, count)
+                meaning = match_meaning(vector, matrix, view, keywords)
+        if not len(places := gather(query, view, keywords, meaning, count)):
+            return Candidates()
         places = places[np.argsort(-view.rows[places])]
         signals = measure(query, view, keywords, meaning, places)
         seqs, values = view.seqs[view.rows[places]].tolist(), np.array(list(signals.values()), np.float32)

@@ -5,13 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from ..dates import Period, named_period
+from ..dates import Period, date_mentions, named_period
 from ..memory import Memory
 from ..store.rows import digest
 from .words import content_words, vocabulary, words
 
 _MAX_WORDS = 48  # Of a pasted document, only the two ends are searched for.
-_NAME_WEIGHT = 0.1  # A speaker's name in a message is mostly someone else greeting them.
+# Speakers and dates have signals of their own. As words they mislead: a name is mostly someone else's
+# greeting, and "last month" meant another month when it was said.
+_FAINT_WEIGHT = 0.1
 _FRAME_WEIGHT = 0.3
 _CONTEXT_WEIGHT = 0.6
 
@@ -48,6 +50,13 @@ _NAME = re.compile(r"\b(?:where|who|which|name|names|called|title)\b")
 _YOU_SAID = re.compile(
     r"\b(?:(?:did|had|have) you|you(?:['’]ve| had| have)? (?:\w+ed|said|told|gave|wrote|made)|your \w+)\b"
 )
+_WORD = re.compile(r"(\w+)(['’]s\b)?")
+_OWN = {"he": "I", "she": "I", "him": "me", "his": "my", "her": "my"}
+_AGREES = {
+    "does I": "do I", "has I": "have I", "is I": "am I", "I has": "I have", "I is": "I am",
+    "I and you": "we", "I and your": "our",
+}  # fmt: skip
+_DISAGREES = re.compile(rf"\b(?:{'|'.join(_AGREES)})\b")
 
 
 @dataclass(frozen=True)
@@ -72,13 +81,16 @@ def read_query(question: str, recent: Sequence[Memory], today: date, speakers: C
             word: 1.0 for word in content_words(every)
         }
     named = {word: key for word in weights if (key := digest(word)) in speakers}
+    period = named_period(question, today)
+    dates = [question[each.start : each.end] for each in date_mentions(question, today)] if period else []
+    faint = {*named, *words(" ".join(dates))}
     for word in weights:
-        weights[word] *= _NAME_WEIGHT if word in named else _FRAME_WEIGHT if word in _FRAME else 1
+        weights[word] *= _FAINT_WEIGHT if word in faint else _FRAME_WEIGHT if word in _FRAME else 1
     return Query(
-        text=text,
+        text=_as_said_by(text, list(named)),
         terms=weights,
         speakers=list(named.values()),
-        period=named_period(question, today),
+        period=period,
         asks_when=bool(_WHEN.search(lower)),
         asks_amount=bool(_AMOUNT.search(lower)),
         asks_name=bool(_NAME.search(lower)),
@@ -106,6 +118,24 @@ def asks_to_resume(question: str) -> bool:
 def looks_back(question: str) -> bool:
     """Whether an outdated version of a memory could be the answer."""
     return bool(_PAST.search(question.lower())) or named_period(question, date.today()) is not None
+
+
+def _as_said_by(text: str, names: list[str]) -> str:
+    """ "Where does Ana keep her bike?" becomes "Where do I keep my bike?", which is how Ana would put it.
+
+    A name would otherwise draw the vector toward every message that greets its owner.
+    """
+    if not names:
+        return text
+
+    def swap(match: re.Match[str]) -> str:
+        word = next(iter(words(match[1])), "")
+        if word not in names:
+            return _OWN.get(word, match[0]) if len(names) == 1 else match[0]
+        return (("I", "my") if word == names[0] else ("you", "your"))[bool(match[2])]
+
+    text = _WORD.sub(swap, text)
+    return _DISAGREES.sub(lambda match: _AGREES[match[0]], text)
 
 
 def _is_follow_up(every: list[str]) -> bool:

@@ -6,97 +6,129 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..dates import Period
 from .catalog import Floats, Places, View
-from .matching import Keywords
+from .matching import Keywords, Meaning
 from .query import Query
 from .traits import Flag
-from .vectors import Matrix
 
 CANDIDATES = 300
 _OFFSETS = np.array([0, -1, -2, 1, 2])[:, None]  # A memory, the two before it and the two after.
-_AROUND = ("", "_before", "_two_before", "_after", "_two_after")
+_BITS = np.array(list(Flag), np.uint16)[:, None]
 
 Signals = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Meaning:
-    scores: Floats  # By place.
-    matrix: Matrix
+class _Surroundings:
+    """Where the candidates lie in their conversations."""
+
+    view: View
+    places: Places
+    session: Places
+    around: Places  # (offsets, candidates)
+    exists: NDArray[np.bool_]  # Whether that neighbour is in the same session.
+    answers: NDArray[np.bool_]  # Whether the turn before asks something.
+    records: NDArray[Any]
+    flags: dict[Flag, NDArray[np.bool_]]
+
+    def spread(self, name: str, scores: Floats) -> Signals:
+        """A score of each candidate, of its neighbours, and of the best in its session."""
+        # A memory outside any conversation stands in for its own neighbours, or it could never compete.
+        missing = 0.5 * scores[self.places] * self.flags[Flag.ALONE]
+        own, before, two_before, after, _ = np.where(self.exists, scores[self.around], missing)
+        return {
+            name: own,
+            f"{name}_before": before,
+            f"{name}_two_before": two_before,
+            f"{name}_after": after,
+            f"{name}_of_question_before": before * self.answers,
+            f"{name}_best_in_session": np.maximum.reduceat(scores, self.view.session_starts)[self.session],
+        }
 
 
 def gather(query: Query, view: View, keywords: Keywords, meaning: Meaning | None, count: int) -> Places:
     """By a rough score, which is cheap enough for every memory. What nothing points to is left out."""
-    own = keywords.scores if meaning is None else keywords.scores + np.maximum(meaning.scores / 4 + 0.5, 0.01)
+    own = keywords.scores + np.maximum(meaning.scores / 4 + 0.5, 0.01) if meaning else keywords.scores
     rough = own + 0.5 * keywords.sessions[view.session]
-    beside = 0.4 * (view.session[1:] == view.session[:-1])
-    rough[1:] += beside * own[:-1]
-    rough[:-1] += 0.5 * beside * own[1:]
+    rough[1:] += 0.4 * own[:-1] * view.continues
+    rough[:-1] += 0.2 * own[1:] * view.continues
     for speaker in query.speakers:
-        rough += 0.5 * (view["speaker"] == speaker)
-    if query.period:
-        rough += _overlaps(query, view["day"] - 7, view["day"]) | _overlaps(
-            query, view["first_day"], view["last_day"]
-        )
+        rough[view["speaker"] == speaker] += 0.5
+    if period := query.period:
+        said_near = _overlaps(period, view["day"] - 7, view["day"])
+        rough += said_near | _overlaps(period, view["first_day"], view["last_day"])
     else:
         rough[view.repeated] = 0
     if len(places := np.flatnonzero(rough)) > count:
-        places = np.sort(places[np.argpartition(rough[places], -count)[-count:]])
+        places = places[np.argpartition(rough[places], -count)[-count:]]
     return places
 
 
 def measure(query: Query, view: View, keywords: Keywords, meaning: Meaning | None, places: Places) -> Signals:
-    records = view.records.take(view.rows[places])
-    flags = {flag: records["flags"] & int(flag) > 0 for flag in Flag}
-    session = view.session[places]
-    around = places + _OFFSETS  # (5, candidates)
-    exists = (around >= 0) & (around < len(view))
-    around = np.where(exists, around, places)
-    exists &= view.session[around] == session
+    where = _surroundings(view, places)
+    signals = _of_keywords(keywords, where) | _of_the_text(query, where) | _of_the_turn(query, where)
+    signals |= _of_the_date(query.period, where.records)
+    return signals | _of_meaning(meaning, signals["keywords"], where) if meaning else signals
+
+
+def _surroundings(view: View, places: Places) -> _Surroundings:
+    session, records = view.session[places], view.records.take(view.rows[places])
+    around = (places + _OFFSETS) % len(view)
+    exists = (around == places + _OFFSETS) & (view.session[around] == session)
     answers = exists[1] & (view["flags"][around[1]] & int(Flag.ASKS) > 0)
+    flags = dict(zip(Flag, records["flags"] & _BITS > 0, strict=True))
+    return _Surroundings(view, places, session, around, exists, answers, records, flags)
 
-    def spread(name: str, scores: Floats) -> Signals:
-        # A memory outside any conversation stands in for its own neighbours, or it could never compete.
-        near = np.where(exists, scores[around], 0.5 * scores[places] * flags[Flag.ALONE])
-        best = np.maximum.reduceat(scores, view.session_starts)[session]
-        return {name + suffix: row for suffix, row in zip(_AROUND, near, strict=True)} | {
-            f"{name}_of_question_before": near[1] * answers,
-            f"{name}_best_in_session": best,
-        }
 
-    held = keywords.held[around] * exists
-    own, pair, passage = keywords.coverage(np.stack([held[0], held[0] | held[1], np.bitwise_or.reduce(held)]))
-    turn = places - view.session_starts[session]
-    signals = spread("keywords", keywords.scores) | {
+def _of_keywords(keywords: Keywords, where: _Surroundings) -> Signals:
+    held, of_session = keywords.held[where.around] * where.exists, keywords.sessions[where.session]
+    own, pair, passage = keywords.coverage(np.array([held[0], held[0] | held[1], np.bitwise_or.reduce(held)]))
+    return where.spread("keywords", keywords.scores) | {
+        "keywords_of_session": of_session,
+        "keywords_with_session": keywords.scores[where.places] * of_session,
         "coverage": own,
         "coverage_with_before": pair,
         "coverage_of_passage": passage,
-        "first_mention": keywords.first[places],
-        "keywords_of_session": keywords.sessions[session],
-        "echo": np.isin(places, keywords.echoes) if len(keywords.echoes) else np.zeros(len(places)),
-        "answers_a_question": answers,
-        "place_in_session": turn / view.session_sizes[session],
-        "opens_session": 1 / (1 + turn),
-        "recency": view.recency[places],
+        "first_mention": keywords.first[where.places],
     }
-    signals |= _of_the_text(query, records, flags) | _of_the_speaker(query, records, flags)
-    signals |= _of_the_date(query, records)
-    if meaning:
-        signals |= spread("meaning", meaning.scores)
-        signals["meaning_of_session"] = (
-            np.add.reduceat(meaning.scores, view.session_starts) / view.session_sizes
-        )[session]
-    return signals
 
 
-def _of_the_text(query: Query, records: NDArray[Any], flags: dict[Flag, NDArray[np.bool_]]) -> Signals:
-    names = np.log1p(records["names"], dtype=np.float32)
+def _of_meaning(meaning: Meaning, keywords: Floats, where: _Surroundings) -> Signals:
+    view, signals = where.view, where.spread("meaning", meaning.scores)
+    totals = np.add.reduceat(meaning.scores, view.session_starts)
+    return signals | {
+        "meaning_of_session": (totals / view.session_sizes)[where.session],
+        # Without a cap, these two would turn against the very best matches in a large store.
+        "meaning_with_keywords": np.minimum(signals["meaning"], 4) * keywords,
+        "meaning_with_session": np.minimum(signals["meaning"], 4)
+        * np.minimum(signals["meaning_best_in_session"], 4),
+        "typical": _typicality(meaning.matrix.take(view.rows[where.places])),
+    }
+
+
+def _typicality(vectors: Floats) -> Floats:
+    """Pleasantries lie near the middle of the candidates, where they resemble every question."""
+    closeness = vectors @ (np.ones(len(vectors), np.float32) @ vectors)
+    if len(known := closeness[closeness != 0]):
+        closeness[closeness != 0] = (known - known.mean()) / max(known.std(), 1e-3)
+    return closeness
+
+
+def _of_the_text(query: Query, where: _Surroundings) -> Signals:
+    records, flags = where.records, where.flags
+    length, first, second, past, names = np.log1p(
+        np.array(
+            [records[n] for n in ("length", "first_person", "second_person", "past", "names")], np.float32
+        )
+    )
+    usual = np.minimum(length, np.float32(4.1))  # About 60 words.
     return {
-        "length": np.log1p(np.minimum(records["length"], 60)),
-        "excess_length": np.log(np.maximum(records["length"], 60) / 60),
-        "first_person": np.log1p(records["first_person"], dtype=np.float32),
-        "second_person": np.log1p(records["second_person"], dtype=np.float32),
-        "past_tense": np.log1p(records["past"], dtype=np.float32),
+        "length": usual,
+        "excess_length": length - usual,
+        "first_person": first,
+        "second_person": second,
+        "past_tense": past,
         "names": names,
         "names_when_asked": names * query.asks_name,
         "asks": flags[Flag.ASKS],
@@ -110,30 +142,32 @@ def _of_the_text(query: Query, records: NDArray[Any], flags: dict[Flag, NDArray[
     }
 
 
-def _of_the_speaker(query: Query, records: NDArray[Any], flags: dict[Flag, NDArray[np.bool_]]) -> Signals:
-    named = records["speaker"] == np.array(query.speakers, np.int64)[:, None]
+def _of_the_turn(query: Query, where: _Surroundings) -> Signals:
+    turn = where.places - where.view.session_starts[where.session]
+    named = where.records["speaker"] == np.array(query.speakers, np.int64)[:, None]
     return {
+        "answers_a_question": where.answers,
+        "place_in_session": turn / where.view.session_sizes[where.session],
+        "opens_session": 1 / (1 + turn),
         "speaker_named": named.any(axis=0),
         "speaker_named_first": named[:1].any(axis=0),
-        "assistant": flags[Flag.ASSISTANT] & (not query.asks_assistant),
-        "assistant_when_asked": flags[Flag.ASSISTANT] & query.asks_assistant,
+        "assistant": where.flags[Flag.ASSISTANT] & (not query.asks_assistant),
+        "assistant_when_asked": where.flags[Flag.ASSISTANT] & query.asks_assistant,
     }
 
 
-def _of_the_date(query: Query, records: NDArray[Any]) -> Signals:
-    day, names = records["day"], ("said_in_period", "said_soon_after", "said_soon_before", "refers_to_period")
-    if query.period is None:
-        return dict.fromkeys(names, np.zeros(len(day)))
-    late, early = day - query.period.last.toordinal(), query.period.first.toordinal() - day
+def _of_the_date(period: Period | None, records: NDArray[Any]) -> Signals:
+    day, names = records["day"], ("date_said_within", "date_said_soon_after", "date_referred_to")
+    if period is None:
+        return dict.fromkeys(names, np.zeros(len(day), np.float32))
+    late = day - period.last.toordinal()
     values = (
-        _overlaps(query, day, day),
+        _overlaps(period, day, day),
         (late > 0) / (1 + np.abs(late) / 5),
-        (early > 0) / (1 + np.abs(early) / 5),
-        _overlaps(query, records["first_day"], records["last_day"]),
+        _overlaps(period, records["first_day"], records["last_day"]),
     )
     return dict(zip(names, values, strict=True))
 
 
-def _overlaps(query: Query, first: NDArray[Any], last: NDArray[Any]) -> NDArray[np.bool_]:
-    assert query.period
-    return (first <= query.period.last.toordinal()) & (last >= query.period.first.toordinal())
+def _overlaps(period: Period, first: NDArray[Any], last: NDArray[Any]) -> NDArray[np.bool_]:
+    return (first <= period.last.toordinal()) & (last >= period.first.toordinal())

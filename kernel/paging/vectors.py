@@ -105,6 +105,7 @@ class Vectors:
         for data in self.index.blobs(sql, space, int(seqs[matrix.size - 1]) if matrix.size else 0):
             matrix.append(data)
         if 2 * matrix.size >= len(seqs):
+            self.problem = None
             return matrix
         self.report("Most memories have no vector from this embedder yet. `pagefault embed` fills them in.")
         return None

@@ -1,0 +1,152 @@
+"""`pagefault bench recall`, `page`, `eviction` and `refit`."""
+
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from ..kernel import PagefaultError
+from ..kernel.files import write_json
+from ..kernel.window import CountTokens, estimate_tokens
+from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Embedder, Locomo, ModelName
+from .terminal import note, out, print_json
+
+if TYPE_CHECKING:
+    from ..benchmarks.tables import Table
+    from ..data_prep.conversation import Conversation
+    from ..kernel.paging import models
+
+app = Typer()
+
+TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+LongMemEval = Annotated[
+    Path | None,
+    Option(envvar="PAGEFAULT_LONGMEMEVAL", help="LongMemEval-S, or a slice of it. Default: none."),
+]
+Tokenizer = Annotated[str, Option(help="The model whose tokens the budget counts, or 'none' to estimate.")]
+Save = Annotated[Path | None, Option(help="Also write the tables to this JSON file.")]
+
+
+@app.command()
+def recall(
+    locomo: Locomo = None,
+    longmemeval: LongMemEval = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    tokenizer: Tokenizer = TOKENIZER,
+    ablation: Annotated[bool, Option(help="Refit without each signal in turn.")] = True,
+    held_out: Annotated[bool, Option("--held-out", help="Only score the shipped weights on conv 0.")] = False,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Evidence recall beside BM25, dense and hybrid baselines, with reloads and ablations."""
+    from ..benchmarks import recall, trials
+
+    conversations, others = _read(locomo, None if held_out else longmemeval)
+    encoder, count = _encoder(embedder), _counter(tokenizer)
+    if held_out:
+        tables = recall.run_shipped({trials.LOCOMO: conversations[:1]}, encoder, count)
+    else:
+        tables = recall.run(
+            trials.sources(conversations, others), encoder, count, ablate=ablation, on_step=note
+        )
+    _show(tables, save, as_json)
+
+
+@app.command()
+def refit(
+    locomo: Locomo = None,
+    longmemeval: LongMemEval = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    to: Annotated[Path | None, Option("--out", help="Default: the weights that the package ships.")] = None,
+) -> None:
+    """Fit the ranker's weights on LoCoMo 1 to 9, LongMemEval and generated chats."""
+    from ..benchmarks.fitting import fit_rankers
+    from ..benchmarks.trials import sources
+    from ..kernel.paging.ranker import WEIGHTS, shipped_rankers
+
+    if longmemeval is None and to is None:
+        raise PagefaultError(
+            "Without --longmemeval the weights would forget long replies. Give it, or --out."
+        )
+    rankers = shipped_rankers() | fit_rankers(sources(*_read(locomo, longmemeval)), _encoder(embedder), len)
+    write_json(to or WEIGHTS, {name: ranker.weights for name, ranker in rankers.items()})
+    note(f"Wrote {to or WEIGHTS}.")
+
+
+@app.command()
+def page(
+    size: Annotated[list[int] | None, Option(min=1, help="Repeat it. Default: 1,000 to 1,000,000.")] = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """The time and memory of paging and adding, as the store grows."""
+    from ..benchmarks.paging_speed import SIZES, run
+
+    _show(run(size or SIZES, _encoder(embedder, cached=False), note), save, as_json)
+
+
+@app.command()
+def eviction(
+    seeds: Annotated[int, Option(min=1)] = 20,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    tokenizer: Tokenizer = TOKENIZER,
+    model: ModelName = None,
+    adapter: Adapter = None,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Whether facts come back after leaving a 500-token window. With --model or --adapter, answers too."""
+    from ..benchmarks.eviction import run
+    from ..inference.models import token_counter
+    from .chat import open_model
+
+    answerer = open_model(model, adapter, 0) if model or adapter else None
+    count = token_counter(answerer) if answerer else _counter(tokenizer)
+    _show(run(_encoder(embedder), count, seeds=seeds, model=answerer), save, as_json)
+
+
+def _read(locomo: Path | None, longmemeval: Path | None) -> tuple[list["Conversation"], list["Conversation"]]:
+    from ..data_prep.locomo import fetch_locomo, read_locomo
+    from ..data_prep.longmemeval import read_longmemeval
+
+    return read_locomo(fetch_locomo(locomo)), read_longmemeval(longmemeval) if longmemeval else []
+
+
+def _encoder(name: str, *, cached: bool = True) -> "models.Embedder | None":
+    if name.lower() == "none":
+        return None
+    from ..inference.embedder import load_embedder
+    from ..inference.vector_cache import CachedEmbedder
+
+    return CachedEmbedder(load_embedder(name)) if cached else load_embedder(name)
+
+
+def _counter(model: str) -> CountTokens:
+    if model.lower() == "none":
+        return estimate_tokens
+    from ..inference.chat_format import ChatFormat
+
+    return cache(ChatFormat(model).count_tokens)
+
+
+def _show(tables: list["Table"], save: Path | None, as_json: bool) -> None:
+    from rich import box
+    from rich.table import Column
+    from rich.table import Table as Grid
+
+    if save:
+        write_json(save, [asdict(table) for table in tables])
+    if as_json:
+        print_json([asdict(table) for table in tables])
+        return
+    for table in tables:
+        columns = (Column(name, justify="right") for name in table.columns)
+        grid = Grid(Column(no_wrap=True), *columns, box=box.SIMPLE_HEAD)
+        for name, row in table.rows.items():
+            grid.add_row(name, *("" if value is None else f"{value:,}" for value in row))
+        out.print(table.title, style="bold")
+        out.print(grid)
