@@ -50,12 +50,16 @@ def run_calibration(
     )
     with counting("Calibrating", len(exam.questions)) as tick:
         traces = calibration.trace(exam, Contestant(manifest.base_model, manifest.bits, adapter).at, tick)
-    point = calibration.best(calibration.curve(traces))
+    point = calibration.best(traces)
     asked = digest([question.text for question in exam.questions])
     validation = asdict(point) | {"score": point.score, "questions": asked}
-    write_manifest(adapter, replace(manifest, fault_threshold=point.threshold, validation=validation))
+    limits = replace(manifest.limits, max_doubt=point.max_doubt)
+    write_manifest(
+        adapter, replace(manifest, limits=limits, fault_threshold=point.threshold, validation=validation)
+    )
     note(
-        f"Fault threshold {point.threshold:.3f}. On validation: F1 {point.f1:.1%}, with "
+        f"Fault threshold {point.threshold:.3f}, max_doubt {point.max_doubt:g}. "
+        f"On validation: F1 {point.f1:.1%}, with "
         f"{point.refused_unanswerable:.0%} of unanswerable questions refused, "
         f"and {point.wrongly_refused:.0%} of answerable ones."
     )

@@ -4,8 +4,9 @@ One pass serves every threshold. At each round it notes the fault probability an
 answer, and then faults. A threshold's outcome is the first round whose probability lies below it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import pairwise
 from statistics import fmean
 
@@ -21,30 +22,35 @@ from .scoring import answer_f1
 
 MAX_WRONGLY_REFUSED = 0.2
 ALWAYS_FAULT, NEVER_FAULT = 0.0, 2.0  # As thresholds.
-_GENERATED_SEED = 1
+_MAX_DOUBTS = (1.0, 0.5, 0.3, 0.2, 0.12, 0.08, 0.05, 0.03)  # Of equal scores, the first wins.
+_GENERATED_SEED = -1  # A recipe takes no negative seed, so these chats are never trained on.
 
 
 @dataclass(frozen=True)
 class Trace:
     question: Question
     rounds: list[tuple[float, str]]  # The fault probability, and the answer had it not faulted.
+    doubt: float = 0.0
 
-    def answer(self, threshold: float) -> str | None:
+    def answer(self, threshold: float, max_doubt: float = 1.0) -> str | None:
         """None for a refusal."""
+        if self.doubt > max_doubt:
+            return None
         return next((text for probability, text in self.rounds if probability < threshold and text), None)
 
 
 @dataclass(frozen=True)
 class Point:
     threshold: float
+    max_doubt: float
     f1: float
     refused_unanswerable: float
     wrongly_refused: float
 
     @property
     def score(self) -> float:
-        """Answering well and declining rightly count the same."""
-        return (self.f1 + self.refused_unanswerable) / 2
+        """Per question, if a third are unanswerable and refusing one of those scores 1."""
+        return (2 * self.f1 + self.refused_unanswerable) / 3
 
 
 @dataclass
@@ -80,8 +86,8 @@ def validation_questions(
 def trace(exam: Exam, at: Callable[[float], Model], tick: Callable[[], None] = lambda: None) -> list[Trace]:
     """`at` gives the model at a threshold."""
     explorer, traces = _Explorer(at(NEVER_FAULT), at(ALWAYS_FAULT)), []
-    for _, question, _ in exam.ask(explorer, tick):
-        traces.append(Trace(question, explorer.rounds))
+    for _, question, answer in exam.undoubting().ask(explorer, tick):
+        traces.append(Trace(question, explorer.rounds, answer.doubt))
         explorer.rounds = []
     return traces
 
@@ -90,25 +96,32 @@ def has_both_kinds(questions: Sequence[Question]) -> bool:
     return any(map(is_answerable, questions)) and any(question.answer is None for question in questions)
 
 
-def curve(traces: Sequence[Trace]) -> list[Point]:
-    """A point between each two neighbouring probabilities, from the most careful threshold to the least."""
-    answerable = [t for t in traces if is_answerable(t.question)]
-    unanswerable = [t for t in traces if t.question.answer is None]
+def curve(traces: Sequence[Trace], max_doubt: float = 1.0) -> list[Point]:
+    """A point for each threshold that makes a difference, from the most careful to the least."""
     if not has_both_kinds([t.question for t in traces]):
         raise PagefaultError("Calibration needs both answerable and unanswerable questions.")
-    probabilities = sorted({0.0, 1.0, *(probability for t in traces for probability, _ in t.rounds)})
+    answerable = [t for t in traces if is_answerable(t.question)]
+    unanswerable = [t for t in traces if t.question.answer is None]
+    f1 = cache(answer_f1)
     return [
         Point(
             threshold,
-            fmean(answer_f1(t.answer(threshold) or "", t.question) for t in answerable),
-            fmean(t.answer(threshold) is None for t in unanswerable),
-            fmean(t.answer(threshold) is None for t in answerable),
+            max_doubt,
+            fmean(f1(t.answer(threshold, max_doubt) or "", t.question) for t in answerable),
+            fmean(t.answer(threshold, max_doubt) is None for t in unanswerable),
+            fmean(t.answer(threshold, max_doubt) is None for t in answerable),
         )
-        for threshold in map(fmean, pairwise(probabilities))
+        for threshold in _between(probability for t in traces for probability, _ in t.rounds)
     ]
 
 
-def best(points: Sequence[Point]) -> Point:
-    """The highest score among thresholds that do not refuse too many real questions."""
-    allowed = [point for point in points if point.wrongly_refused <= MAX_WRONGLY_REFUSED] or points[-1:]
+def best(traces: Sequence[Trace]) -> Point:
+    """The highest score among settings that do not refuse too many real questions."""
+    points = [point for max_doubt in _MAX_DOUBTS for point in curve(traces, max_doubt)]
+    fewest = min(point.wrongly_refused for point in points)
+    allowed = [point for point in points if point.wrongly_refused <= max(fewest, MAX_WRONGLY_REFUSED)]
     return max(allowed, key=lambda point: point.score)
+
+
+def _between(probabilities: Iterable[float]) -> list[float]:
+    return [fmean(pair) for pair in pairwise(sorted({0.0, 1.0, *probabilities}))]

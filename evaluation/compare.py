@@ -73,7 +73,9 @@ def compare(
     done = Comparison(exam, contestant.model, threshold)
     if contestant.adapter:
         with counting("Base model", count) as tick:  # A copy, which is freed before the other loads.
-            done.outcomes["base"] = predict(exam, replace(contestant, adapter=None).at(None), tick)
+            done.outcomes["base"] = predict(
+                exam.undoubting(), replace(contestant, adapter=None).at(None), tick
+            )
     name, model = "tuned" if contestant.adapter else "base", contestant.at(threshold)
     with counting(f"{name.capitalize()} model", count) as tick:
         done.outcomes[name] = predict(exam, model, tick)
@@ -83,7 +85,9 @@ def compare(
             done.controls[control] = predict(replace(exam, control=control), model, tick)
     if full and contestant.adapter and calibration.has_both_kinds(exam.questions):
         with counting("Every threshold", count) as tick:
-            done.curve = calibration.curve(calibration.trace(exam, contestant.at, tick))
+            done.curve = calibration.curve(
+                calibration.trace(exam, contestant.at, tick), exam.limits.max_doubt
+            )
     if judge:
         with counting("Judging", count * len(done.outcomes)) as tick:
             done.verdicts = {name: judge.verdicts(run, tick) for name, run in done.outcomes.items()}

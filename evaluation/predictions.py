@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
 from ..kernel import Answer, Kernel, Limits, Model, Window
@@ -36,6 +36,10 @@ class Exam:
     @property
     def questions(self) -> list[Question]:
         return [question for conversation in self.conversations for question in conversation.questions]
+
+    def undoubting(self) -> Self:
+        """The exam as it is before calibration, when every question reaches the model."""
+        return replace(self, limits=replace(self.limits, max_doubt=1.0))
 
     def ask(self, model: Model, tick: Tick) -> Iterator[tuple[Conversation, Question, Answer]]:
         for conversation in self.conversations:
@@ -68,6 +72,11 @@ class Outcome:
     @property
     def f1(self) -> float:
         return 0.0 if self.answer.refused else answer_f1(self.answer.text, self.question)
+
+    @property
+    def doubted(self) -> bool:
+        """Whether the kernel refused by itself."""
+        return self.answer.refused and not self.answer.faults
 
     @property
     def recall(self) -> float:

@@ -49,7 +49,8 @@ class LocalModel:
         return cls(name, ChatFormat(name), Decoder(network), manifest.limits, manifest.fault_threshold)
 
     def with_caution(self, caution: float) -> Self:
-        return replace(self, threshold=move_threshold(self.threshold, caution))
+        threshold, limits = move_threshold(self.threshold, caution), move_limits(self.limits, caution)
+        return replace(self, threshold=threshold, limits=limits)
 
     def reply(self, messages: Sequence[Message]) -> Reply:
         prompt, marker = self.format.encode_prompt(messages), self.format.marker
@@ -73,6 +74,10 @@ class LocalModel:
             tokens.append(int(self.decoder.logits(prompt + tokens).argmax()))
 
 
+def move_limits(limits: Limits, caution: float) -> Limits:
+    return replace(limits, max_doubt=move_threshold(limits.max_doubt, caution) or 0.0)
+
+
 def move_threshold(threshold: float | None, caution: float) -> float | None:
     """Shift it by `caution` in log-odds: above 0 the model faults sooner, and below 0 later."""
     if not -20 <= caution <= 20:
@@ -81,4 +86,4 @@ def move_threshold(threshold: float | None, caution: float) -> float | None:
         return threshold
     start = 0.5 if threshold is None else threshold
     odds = start * math.exp(-caution)
-    return odds / (odds + 1 - start)
+    return odds / (odds + (1 - start))

@@ -1,22 +1,26 @@
 """The kernel's front door: one scope of one store, its pager and the loop."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from .doubt import doubt
 from .errors import PagefaultError
 from .loop import Answer, Event, Limits, Model, run_loop
 from .memory import Memory
 from .paging.models import Embedder
 from .paging.packing import Hit, Packer
+from .protocol import REFUSAL
 from .store import Store
 from .window import CountTokens, Window, estimate_tokens
 
 if TYPE_CHECKING:
     from .paging.pager import Pager
 
+_LIMITS = Limits()
 _CATCH_UP = 64  # Memories without a vector that one `add` embeds beside its own.
 
 
@@ -138,21 +142,26 @@ class Kernel:
         question: str,
         model: Model,
         *,
-        limits: Limits = Limits(),
+        limits: Limits = _LIMITS,
         recent: Sequence[Memory] = (),
         today: date | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
     ) -> Answer:
         """Answer through the fault-and-reload loop. It writes nothing."""
-        return run_loop(
+        window, hits = self._page(question, limits.memories, limits.tokens, recent, today, explain=False)
+        if (mixed_up := doubt(question, hits)) > limits.max_doubt:
+            on_event(REFUSAL)
+            return Answer(REFUSAL, True, [], window, 1.0, mixed_up)
+        answer = run_loop(
             question,
             model,
-            self.page(question, limits.memories, limits.tokens, recent=recent, today=today),
+            window,
             lambda topic, loaded: self.reload(question, topic, loaded, limits, today=today),
             max_reloads=limits.reloads,
             today=today,
             on_event=on_event,
         )
+        return replace(answer, doubt=mixed_up)
 
     def close(self) -> None:
         self.store.close()

@@ -31,6 +31,7 @@ class Limits:
     reloads: int = 2
     reload_memories: int = 6
     reload_tokens: int = 400
+    max_doubt: float = 1.0  # Above this, the kernel refuses without asking the model. See `doubt.py`.
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -51,6 +52,7 @@ class Answer:
     faults: list[Fault]
     window: Window  # The first page.
     fault_probability: float | None  # On the first page.
+    doubt: float = 0.0
 
     @property
     def loaded(self) -> list[Memory]:

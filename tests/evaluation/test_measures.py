@@ -1,7 +1,7 @@
 import pytest
 
 from pagefault.data_prep.conversation import Question
-from pagefault.evaluation.calibration import Trace, best, curve
+from pagefault.evaluation.calibration import Trace, best
 from pagefault.evaluation.intervals import mean, share
 from pagefault.evaluation.measures import gains, measure
 from pagefault.evaluation.predictions import Outcome
@@ -57,6 +57,7 @@ def test_measures():
         "f1_single-hop": 1.0,
         "f1_temporal": 0.0,  # A refusal scores nothing, whatever words it shares.
         "refused_unanswerable": 0.5,
+        "doubted_unanswerable": 0.0,
         "wrongly_refused": 0.5,
         "evidence_recall": 0.75,
         "faults_rescued": 0.5,
@@ -79,10 +80,17 @@ def test_calibration_separates_traps_and_counts_rescues():
         Trace(question("red"), [(0.9, "blue"), (0.2, "red")]),
         Trace(question(None), [(0.8, "guess"), (0.4, "guess")]),
     ]
-    point = best(curve(traces))
+    point = best(traces)
     assert (point.threshold, point.f1, point.refused_unanswerable) == pytest.approx((0.3, 1, 1))
 
 
 def test_calibration_does_not_buy_refusals_with_real_questions():
     traces = [Trace(question("red"), [(0.6, "red wine")]), Trace(question(None), [(0.5, "guess")])]
-    assert best(curve(traces)).wrongly_refused == 0
+    assert best(traces).wrongly_refused == 0
+
+
+def test_calibration_lets_the_pager_doubt_only_where_that_helps():
+    real, trap = Trace(question("red"), [(0.2, "red")], 0.1), Trace(question(None), [(0.1, "guess")], 0.25)
+    point = best([real, trap])
+    assert (point.max_doubt, point.score) == (0.2, 1)
+    assert best([real, Trace(trap.question, [(0.9, "guess")], 0.25)]).max_doubt == 1
