@@ -39,12 +39,14 @@ lock: | $(UV)
 
 $(READY): pyproject.toml requirements.lock | $(UV)
 	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.15' .venv
-	$(UV) pip install --quiet --python $(BIN)/python --requirements requirements.lock --editable .
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements.lock --editable .
+	@$(BIN)/python -m compileall -q cli kernel
 	@touch $@
 
 # Some systems ship Python without pip. The last resort is uv's own installer.
 .tools/bin/uv:
-	python3 -m pip install --quiet --disable-pip-version-check --target .tools uv \
+	@echo "Installing uv into .tools"
+	@python3 -m pip install --quiet --disable-pip-version-check --target .tools uv \
 		|| (python3 -m venv .tools && .tools/bin/python -m pip install --quiet uv) \
 		|| python3 -c "import urllib.request as u; print(u.urlopen('https://astral.sh/uv/install.sh').read().decode())" \
 			| UV_UNMANAGED_INSTALL=.tools/bin sh

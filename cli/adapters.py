@@ -38,15 +38,3 @@ def use(adapter: Path) -> None:
 
     registry.use(adapter)
     note(f"{adapter} is now the default.")
-
-
-def pick_adapter(adapter: str | None, model: str | None) -> Path | None:
-    """The one asked for, or else the default, unless that belongs to another model than the one asked for."""
-    from ..inference.adapters import read_manifest
-    from ..inference.loading import canonical_name
-    from ..inference.registry import default_adapter
-
-    if adapter:
-        return None if adapter.lower() == "none" else Path(adapter).expanduser()
-    folder = default_adapter()
-    return None if folder and model and read_manifest(folder).base_model != canonical_name(model) else folder

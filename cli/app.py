@@ -7,7 +7,21 @@ import sys
 from typer import Typer
 
 from ..kernel import PagefaultError
-from . import adapters, bench, calibrate, chat, doctor, evaluate, export, memory, prepare, serve, train, tune
+from . import (
+    adapters,
+    bench,
+    calibrate,
+    chat,
+    doctor,
+    evaluate,
+    export,
+    memory,
+    page,
+    prepare,
+    serve,
+    train,
+    tune,
+)
 from .terminal import note
 
 app = Typer(
@@ -30,9 +44,8 @@ for command in (
 app.command("eval", rich_help_panel="Tune")(evaluate.evaluate)
 app.add_typer(adapters.app, name="adapters", rich_help_panel="Tune")
 
-app.command(rich_help_panel="Use")(chat.chat)
-app.command(rich_help_panel="Use")(chat.ask)
-app.command(rich_help_panel="Use")(serve.serve)
+for command in (chat.chat, chat.ask, serve.serve, page.page, page.embed):
+    app.command(rich_help_panel="Use")(command)
 app.add_typer(memory.app, name="memory", rich_help_panel="Use")
 app.add_typer(bench.app, name="bench")
 

@@ -4,14 +4,16 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from . import bench_training
+from . import bench_paging, bench_training, bench_turn
 from .options import AsJson
 from .terminal import counting, print_json
 
-app = Typer(help="Benchmarks of paging, training and the store.", no_args_is_help=True)
+app = Typer(help="Benchmarks of paging, training, turns and the store.", no_args_is_help=True)
+app.add_typer(bench_paging.app)
 app.command()(bench_training.train)
 app.command("8b")(bench_training.shape_8b)
 app.command()(bench_training.prefill)
+app.command()(bench_turn.turn)
 
 
 @app.command()

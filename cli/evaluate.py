@@ -10,7 +10,6 @@ from typer import Option
 
 from ..kernel import Limits, PagefaultError
 from ..kernel.window import estimate_tokens
-from .adapters import pick_adapter
 from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Caution, Embedder, Limit, Locomo, ModelName
 from .prepare import benchmark_embedder, load_locomo
 from .terminal import counting, note, out, print_json
@@ -42,6 +41,7 @@ def evaluate(
     from ..data_prep.synthetic.gauntlet import gauntlet as gauntlet_chats
     from ..evaluation.predictions import sample, write_hypotheses
     from ..evaluation.report import write_report
+    from ..inference.registry import pick_adapter
 
     if longmemeval and gauntlet:
         raise PagefaultError("Give --longmemeval or --gauntlet, not both.")
@@ -81,11 +81,11 @@ class Evaluation:
         """`locomo` is the whole file, to refit the pager without a conversation that it was fitted on."""
         from ..evaluation.compare import compare
         from ..evaluation.judge import open_judge
-        from ..inference.generation import move_threshold
+        from ..inference.generation import move_limits, move_threshold
 
         contestant, limits, threshold = self._contestant(conversations)
         judge = open_judge(self.judge, contestant.model) if self.judge else None
-        exam = self._exam(conversations, locomo, contestant.model, limits)
+        exam = self._exam(conversations, locomo, contestant.model, move_limits(limits, self.caution))
         threshold = move_threshold(threshold, self.caution) if self.adapter else None
         return compare(exam, contestant, threshold, counting, full=self.full, judge=judge)
 

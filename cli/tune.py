@@ -1,6 +1,5 @@
 """`pagefault tune` and `pagefault demo`: prepare, train, calibrate and evaluate, as one resumable job."""
 
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -32,7 +31,7 @@ Out = Annotated[
 Steps = Annotated[int | None, Option(help="Train for exactly this many steps.")]
 
 _DEMO_QUESTIONS = 32
-_DEMO_SEED = 2  # Training and calibration draw their chats from other seeds.
+_DEMO_SEED = -2  # Training and calibration draw their chats from other seeds.
 _DEMO_CHAT = (
     ("My gym locker is 4417.", "My sister Ingrid lives in Tromsø."),
     ("Hello!", "What is my gym locker number?", "Where does my sister live?", "What is my passport number?"),
@@ -122,15 +121,13 @@ class Tuning:
             "recipe": asdict(recipe),
             "window": asdict(self.preset.window),
             "embedder": self.embedder,
-            "conversations": digest(
-                [(c.id, c.questions, [m.content for m in c.memories]) for c in self.conversations]
-            ),
+            "conversations": digest([_contents(conversation) for conversation in self.conversations]),
         }
         if Checkpoints(job.out / "checkpoints").latest() or any(job.out.glob("adapter*")):
             if not record.exists():
                 raise PagefaultError(f"{job.out} holds another kind of run. Use a new folder.")
             saved = read_json(record)
-            check_identity(saved["asked"], json.loads(json.dumps(asked)), job.out)
+            check_identity(saved["asked"], asked, job.out)
             hours = saved["training_hours"]
         else:
             started = time.monotonic()
@@ -162,6 +159,11 @@ class Tuning:
                 "yellow",
             )
         return max(left, self.preset.hours / 3)
+
+
+def _contents(conversation: "Conversation") -> list[object]:
+    questions = [(question.text, question.answer, question.evidence) for question in conversation.questions]
+    return [conversation.id, questions, [memory.content for memory in conversation.memories]]
 
 
 def _next_folder(name: str) -> Path:

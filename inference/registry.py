@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ..kernel import PagefaultError
 from ..kernel.files import home, read_json, write_json
-from .adapters import Manifest, is_finished, read_manifest
+from .adapters import WEIGHTS, Manifest, is_finished, load_tensors, read_manifest
+from .loading import canonical_name
 from .validation import validate
 
 
@@ -27,8 +28,17 @@ def default_adapter() -> Path | None:
     return Path(folder) if folder else None
 
 
+def pick_adapter(adapter: str | None, model: str | None) -> Path | None:
+    """The one asked for, or else the default, unless that belongs to another model than `model`."""
+    if adapter:
+        return None if adapter.lower() == "none" else Path(adapter).expanduser()
+    folder = default_adapter()
+    return None if folder and model and read_manifest(folder).base_model != canonical_name(model) else folder
+
+
 def use(folder: Path) -> None:
     read_manifest(folder)
+    load_tensors(folder / WEIGHTS)  # An export has a manifest too, but not these.
     _record(folder, "picked by you", as_default=True)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import mlx.core as mx
+from mlx.utils import tree_flatten
 
 from ..inference.adapters import load_tensors, save_tensors
 from ..kernel import PagefaultError
@@ -54,8 +55,10 @@ def load_checkpoint(path: Path) -> Checkpoint:
 
 
 def check_identity(saved: dict[str, Any], current: dict[str, Any], out: Path) -> None:
-    if changed := [name for name in saved if saved[name] != current.get(name)]:
-        changes = "; ".join(f"{name} was {saved[name]} and is now {current.get(name)}" for name in changed)
+    """A setting that `saved` lacks came with a later release, and is no change."""
+    before, now = dict(tree_flatten(saved)), dict(tree_flatten(current))
+    if changed := [name for name in before if before[name] != now.get(name)]:
+        changes = "; ".join(f"{name} was {before[name]} and is now {now.get(name)}" for name in changed)
         raise PagefaultError(f"{out} holds a run with other settings ({changes}). Use a new folder.")
 
 

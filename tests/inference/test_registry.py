@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from pagefault.kernel import PagefaultError
 @pytest.fixture
 def offer(tiny_adapter, tmp_path):
     def offer(name, **changes):
+        shutil.copytree(tiny_adapter, tmp_path / name)
         write_manifest(tmp_path / name, replace(read_manifest(tiny_adapter), **changes))
         registry.offer(tmp_path / name)
         return registry.default_adapter().name
