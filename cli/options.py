@@ -17,6 +17,7 @@ ModelName = Annotated[str | None, Option("--model", help="A Hugging Face name or
 Adapter = Annotated[str | None, Option(help="An adapter's folder, or 'none'. Default: the one in use.")]
 Caution = Annotated[float, Option(help="Above 0 the model declines sooner, and below 0 later. Try 1 or -1.")]
 PresetName = Annotated[str | None, Option("--preset", help="small, 3b, 8b, or a TOML file of changes.")]
+Method = Annotated[str | None, Option(help="lora, or alora: the adapter acts only from the question on.")]
 Errata = Annotated[Path | None, Option(help="Corrections to LoCoMo's labels, to train on cleaner ones.")]
 Limit = Annotated[int | None, Option(min=1, help="Use at most this many questions, drawn by a fixed seed.")]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from .options import AsJson, ModelName, PresetName, given
+from .options import AsJson, Method, ModelName, PresetName, given
 from .prepare import DEFAULT_DATA, announce_preset
 from .terminal import duration, note, print_json, progress
 
@@ -26,6 +26,7 @@ def train(
     preset: PresetName = None,
     hours: Annotated[float | None, Option(help="Fit the schedule into this time.")] = None,
     steps: Annotated[int | None, Option(help="Train for exactly this many steps.")] = None,
+    method: Method = None,
     learning_rate: float | None = None,
     windows_per_step: int | None = None,
     save_every: Annotated[int | None, Option(help="Steps between checkpoints.")] = None,
@@ -43,6 +44,7 @@ def train(
         announce_preset(preset, model),
         hours=hours,
         steps=steps,
+        method=method,
         learning_rate=learning_rate,
         windows_per_step=windows_per_step,
         save_every=save_every,

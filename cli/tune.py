@@ -15,7 +15,7 @@ from ..kernel.session import Session
 from .calibrate import run_calibration
 from .chat import take_turn
 from .evaluate import Evaluation, pick_conversation, show_results
-from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Errata, Limit, Locomo, ModelName, PresetName
+from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Errata, Limit, Locomo, Method, ModelName, PresetName
 from .prepare import announce_preset, load_locomo, make_recipe, write_examples
 from .terminal import duration, note
 from .train import make_settings, offer, run_training
@@ -46,6 +46,7 @@ def tune(
     model: ModelName = None,
     preset: PresetName = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
+    method: Method = None,
     errata: Errata = None,
     limit: Limit = None,
     as_json: AsJson = False,
@@ -55,6 +56,8 @@ def tune(
 
     chosen = announce_preset(preset, model)
     chosen = replace(chosen, hours=hours or (None if steps else chosen.hours))
+    if method:
+        chosen = replace(chosen, train=chosen.train | {"method": method})
     if limit:
         chosen = replace(chosen, calibration_questions=limit)
     # The errata clean the training labels only, so that the scores stay comparable with published ones.

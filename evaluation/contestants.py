@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from .. import inference
-from ..inference.adapters import WEIGHTS
+from ..inference.adapters import weights_file
 from ..inference.endpoints import find_endpoint, is_remote
 from ..inference.generation import LocalModel
 from ..inference.hub import model_folder
@@ -34,7 +34,7 @@ class Contestant:
             return remote_replies(self.model)
         files = sorted(file for file in model_folder(self.model).iterdir() if file.is_file())
         code = [Path(inference.__file__).with_name(f"{name}.py") for name in _GENERATION_CODE]
-        contents = [*code, *([self.adapter / WEIGHTS] if self.adapter else [])]
+        contents = [*code, *([weights_file(self.adapter)] if self.adapter else [])]
         identity = {
             "base": [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files],
             "contents": [hashlib.sha256(path.read_bytes()).hexdigest() for path in contents],

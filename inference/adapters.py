@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import mlx.core as mx
 from mlx.utils import tree_flatten
@@ -19,6 +19,11 @@ from .validation import validate
 
 FORMAT_VERSION = 1
 WEIGHTS, CONFIG, MANIFEST = "adapters.safetensors", "adapter_config.json", "pagefault.json"
+
+# An activated LoRA acts only from the last user turn on. mlx-lm would apply it everywhere, so its weights
+# have a name that mlx-lm does not find.
+Method = Literal["lora", "alora"]
+_WEIGHTS = {"lora": WEIGHTS, "alora": "adapters-activated.safetensors"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Manifest:
     train_conversations: list[str]
     valid_conversations: list[str]
     steps: int
+    method: Method = "lora"
     fault_threshold: float = 0.5
     validation: dict[str, Any] = field(default_factory=dict)  # What calibration measured.
     prompt_version: int = PROMPT_VERSION
@@ -74,6 +80,10 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def weights_file(folder: Path) -> Path:
+    return folder / _WEIGHTS[read_manifest(folder).method]
+
+
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_json(folder / MANIFEST, asdict(manifest))
 
@@ -92,8 +102,8 @@ def lora_weights(network: Network) -> dict[str, mx.array]:
 
 def save_adapter(folder: Path, weights: dict[str, mx.array], manifest: Manifest) -> None:
     """The manifest comes last, because it is what marks the adapter as finished."""
-    save_tensors(folder / WEIGHTS, weights)
-    config = {"fine_tune_type": "lora", "num_layers": manifest.lora.layers}
+    save_tensors(folder / _WEIGHTS[manifest.method], weights)
+    config = {"fine_tune_type": manifest.method, "num_layers": manifest.lora.layers}
     write_json(folder / CONFIG, config | {"lora_parameters": _lora_parameters(manifest.lora)})
     write_manifest(folder, manifest)
 
@@ -108,7 +118,8 @@ def load_adapter(network: Network, folder: Path, manifest: Manifest) -> None:
         raise PagefaultError(f"{folder} adapts more layers than its base model has.")
     network.freeze()
     add_lora(network, manifest.lora)
-    set_lora_weights(network, load_tensors(folder / WEIGHTS)[0], folder / WEIGHTS)
+    path = folder / _WEIGHTS[manifest.method]
+    set_lora_weights(network, load_tensors(path)[0], path)
 
 
 def set_lora_weights(network: Network, weights: dict[str, mx.array], source: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 from jinja2 import TemplateError
-from mlx_lm.utils import load_config, load_tokenizer
+from mlx_lm.utils import common_prefix_len, load_config, load_tokenizer
 
 from ..kernel import PagefaultError
 from ..kernel.prompt import Message
@@ -54,6 +54,11 @@ class ChatFormat:
             chunks += rest
             chunks[-1] += frame
         return [token for chunk in chunks for token in self._encode(chunk)]
+
+    def last_turn_start(self, messages: Sequence[Message]) -> int:
+        """How many of the prompt's tokens come before the text of its last message."""
+        emptied = [*messages[:-1], Message(role=messages[-1]["role"], content="")]
+        return int(common_prefix_len(self.encode_prompt(messages), self.encode_prompt(emptied)))
 
     def encode_reply(self, text: str) -> list[int]:
         return [*self.encode_text(text.strip()), self.end_of_turn]

@@ -8,6 +8,7 @@ from mlx_lm.models.cache import KVCache, can_trim_prompt_cache, make_prompt_cach
 from mlx_lm.utils import common_prefix_len
 
 from ..kernel import PagefaultError
+from .adapters import adapter_off
 from .loading import Network
 
 
@@ -24,15 +25,20 @@ class Decoder:
     def clear(self) -> None:
         self._cache = make_prompt_cache(self.network)
         self.tokens: list[int] = []  # What the cache holds.
+        self._active_from = 0
 
-    def logits(self, tokens: list[int]) -> mx.array:
+    def logits(self, tokens: list[int], active_from: int = 0) -> mx.array:
+        """The adapter is off for the tokens before `active_from`."""
         if self.context and len(tokens) > self.context:
             raise PagefaultError(f"That takes {len(tokens):,} tokens, and the model reads {self.context:,}.")
         last = len(tokens) - 1
-        self._rewind(min(common_prefix_len(self.tokens, tokens), last))
-        for start in range(len(self.tokens), last, self.chunk):
-            self.between_chunks()
-            self._extend(tokens[start : min(start + self.chunk, last)], head=False)
+        valid = last if active_from == self._active_from else min(last, active_from, self._active_from)
+        self._rewind(min(common_prefix_len(self.tokens, tokens), valid))
+        self._active_from = active_from
+        if len(self.tokens) < active_from:
+            with adapter_off(self.network):
+                self._prefill(tokens[:active_from])
+        self._prefill(tokens[:last])
         return self._extend(tokens[last:], head=True)[0, 0].astype(mx.float32)
 
     def snapshot(self, max_bytes: int) -> dict[str, mx.array]:
@@ -47,17 +53,24 @@ class Decoder:
             for index, layer in enumerate(self._cache)
             for part in ("keys", "values")
         }
-        return tensors | {"tokens": mx.array(self.tokens[:length])} if length else {}
+        tensors |= {"tokens": mx.array(self.tokens[:length]), "active_from": mx.array([self._active_from])}
+        return tensors if length else {}
 
     def restore(self, snapshot: dict[str, mx.array]) -> None:
         """Take over a snapshot of the same network."""
         self.clear()
         self.tokens = cast(list[int], snapshot["tokens"].tolist())
+        self._active_from = int(snapshot["active_from"][0])
         for index, layer in enumerate(self._cache):
             layer.state = snapshot[f"keys.{index}"], snapshot[f"values.{index}"], len(self.tokens)
 
     def _is_plain(self) -> bool:
         return all(type(layer) is KVCache for layer in self._cache)
+
+    def _prefill(self, tokens: list[int]) -> None:
+        for start in range(len(self.tokens), len(tokens), self.chunk):
+            self.between_chunks()
+            self._extend(tokens[start : start + self.chunk], head=False)
 
     def _extend(self, tokens: list[int], *, head: bool) -> mx.array:
         try:

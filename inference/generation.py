@@ -1,7 +1,7 @@
 """A local model as the kernel's loop sees it: messages in, a streamed reply out."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -29,6 +29,7 @@ class LocalModel:
     limits: Limits
     threshold: float | None = None
     max_tokens: int = 1024
+    activated: bool = False  # The adapter acts only from the last user turn on.
 
     @classmethod
     def open(
@@ -46,7 +47,14 @@ class LocalModel:
         manifest.check_base(name)
         network = load_network(name, manifest.bits)
         load_adapter(network, Path(adapter), manifest)
-        return cls(name, ChatFormat(name), Decoder(network), manifest.limits, manifest.fault_threshold)
+        return cls(
+            name,
+            ChatFormat(name),
+            Decoder(network),
+            manifest.limits,
+            manifest.fault_threshold,
+            activated=manifest.method == "alora",
+        )
 
     def with_caution(self, caution: float) -> Self:
         threshold, limits = move_threshold(self.threshold, caution), move_limits(self.limits, caution)
@@ -54,16 +62,22 @@ class LocalModel:
 
     def reply(self, messages: Sequence[Message]) -> Reply:
         prompt, marker = self.format.encode_prompt(messages), self.format.marker
-        logits = self.decoder.logits(prompt)
-        probability = float(mx.softmax(logits)[marker[0]])
-        if self.threshold is None:
-            return Reply(self._stream(prompt, [int(logits.argmax())], self.max_tokens), probability)
-        if probability >= self.threshold:
-            return Reply(self._stream(prompt, marker, len(marker) + _TOPIC_TOKENS), probability)
-        first = mx.where(mx.arange(logits.size) == marker[0], -mx.inf, logits).argmax()
-        return Reply(self._stream(prompt, [int(first)], self.max_tokens), probability)
+        active_from = self.format.last_turn_start(messages) if self.activated else 0
 
-    def _stream(self, prompt: list[int], start: list[int], limit: int) -> Iterator[str]:
+        def logits_after(reply: list[int]) -> mx.array:
+            return self.decoder.logits(prompt + reply, active_from)
+
+        logits = logits_after([])
+        probability = float(mx.softmax(logits)[marker[0]])
+        if self.threshold is not None:
+            if probability >= self.threshold:
+                return Reply(self._stream(logits_after, marker, len(marker) + _TOPIC_TOKENS), probability)
+            logits = mx.where(mx.arange(logits.size) == marker[0], -mx.inf, logits)
+        return Reply(self._stream(logits_after, [int(logits.argmax())], self.max_tokens), probability)
+
+    def _stream(
+        self, logits_after: Callable[[list[int]], mx.array], start: list[int], limit: int
+    ) -> Iterator[str]:
         tokens, shown = list(start), 0
         while tokens[-1] not in self.format.stop_tokens:
             text = self.format.decode(tokens).rstrip("\ufffd")  # A character can span several tokens.
@@ -71,7 +85,7 @@ class LocalModel:
             shown = max(shown, len(text))
             if len(tokens) >= limit:
                 return
-            tokens.append(int(self.decoder.logits(prompt + tokens).argmax()))
+            tokens.append(int(logits_after(tokens).argmax()))
 
 
 def move_limits(limits: Limits, caution: float) -> Limits:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..kernel import PagefaultError
 from ..kernel.files import home, read_json, write_json
-from .adapters import WEIGHTS, Manifest, is_finished, load_tensors, read_manifest
+from .adapters import Manifest, is_finished, load_tensors, read_manifest, weights_file
 from .loading import canonical_name
 from .validation import validate
 
@@ -37,8 +37,7 @@ def pick_adapter(adapter: str | None, model: str | None) -> Path | None:
 
 
 def use(folder: Path) -> None:
-    read_manifest(folder)
-    load_tensors(folder / WEIGHTS)  # An export has a manifest too, but not these.
+    load_tensors(weights_file(folder))  # An export has a manifest too, but not these.
     _record(folder, "picked by you", as_default=True)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..kernel import PagefaultError
 from ..kernel.store import Store
-from .adapters import WEIGHTS, load_tensors, read_manifest, save_tensors
+from .adapters import load_tensors, read_manifest, save_tensors, weights_file
 from .decoder import Decoder
 from .hub import model_folder
 from .preset import choose_preset
@@ -29,8 +29,9 @@ def weights_key(model: str, adapter: Path | None) -> str:
         manifest = read_manifest(adapter)
         identity += [
             manifest.bits,
+            manifest.method,
             repr(manifest.lora),
-            hashlib.sha256((adapter / WEIGHTS).read_bytes()).hexdigest(),
+            hashlib.sha256(weights_file(adapter).read_bytes()).hexdigest(),
         ]
     else:
         identity.append(choose_preset(model=model).bits)

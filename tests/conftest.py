@@ -51,14 +51,15 @@ def locker_examples(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_adapter(tiny_model, locker_examples, tmp_path_factory):
+def tiny_adapter(tiny_model, tmp_path_factory):
     """An adapter that answers about the gym locker and faults on the pool locker. Copy it to change it."""
-    from lockers import tiny_settings
+    from lockers import tiny_settings, write_examples
 
     from pagefault.training.run import Job, train
 
     out = tmp_path_factory.mktemp("adapter")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PAGEFAULT_HOME", str(tmp_path_factory.mktemp("home")))
-        train(Job(locker_examples, out, tiny_settings(tiny_model, steps=120)))
+        data = write_examples(tmp_path_factory.mktemp("data"), windows=160)
+        train(Job(data, out, tiny_settings(tiny_model, learning_rate=5e-3)))
     return out

@@ -2,7 +2,8 @@
 
 import json
 from dataclasses import asdict
-from datetime import date
+from datetime import date, timedelta
+from random import Random
 
 from pagefault.inference.adapters import Lora
 from pagefault.kernel import Limits, Window
@@ -11,19 +12,24 @@ from pagefault.training.settings import Settings
 
 GYM, POOL = "What is my gym locker?", "What is my pool locker?"
 LIMITS = Limits(memories=4, tokens=200, reloads=1, reload_memories=2, reload_tokens=100)
+_FILLER = ["Assistant: Noted.", "User: The swim was cold.", "User: I like tea."]
 
 
 def prompt(question, day=1):
-    window = Window(text=f"[{day} May 2023]\nUser: My gym locker is 5821." if day % 3 else "User: gym 5821")
-    return build_prompt(window, question, today=date(2023, 6, day))
+    """Each `day` gives other dates and other lines, so that only the question tells the replies apart."""
+    rng = Random(day)
+    said, today = (date(2023, 1, 1) + timedelta(rng.randrange(3000)) for _ in range(2))
+    lines = ["User: My gym locker is 5821.", *rng.sample(_FILLER, rng.randrange(3))]
+    header = [f"[{said.day} {said:%B %Y}]"] * rng.randrange(2)
+    return build_prompt(Window(text="\n".join(header + lines)), question, today=today)
 
 
-def write_examples(folder):
-    for name, days in (("train", range(1, 9)), ("valid", (9, 10))):
+def write_examples(folder, windows=8):
+    for name, days in (("train", range(11, 11 + windows)), ("valid", (9, 10))):
         rows = [
             {"messages": [*prompt(question, day), {"role": "assistant", "content": reply}], "window": day}
             for day in days
-            for question, reply in ((GYM, "5821"), (POOL, "CONTEXT_NEEDED: pool"))
+            for question, reply in ((GYM, "5821"), (POOL, "CONTEXT_NEEDED: swim"))
         ]
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     manifest = {"limits": asdict(LIMITS), "train_conversations": ["c1"], "valid_conversations": ["c2"]}

@@ -19,11 +19,12 @@ def write_card(folder: Path, manifest: Manifest) -> None:
         folder / "README.md",
         f"""# A pagefault adapter for {manifest.base_model}
 
-This LoRA adapter answers from the memories in its context. When they do not hold the answer, it replies
+This adapter answers from the memories in its context. When they do not hold the answer, it replies
 `{fault_line("<topic>")}`. Without pagefault's kernel in front of it, that line reaches the user raw.
 {_LOCOMO if locomo else ""}
 | | |
 |---|---|
+| method | {manifest.method} |
 | adapted | the top {lora.layers} layers, rank {lora.rank}, scale {lora.scale:g} |
 | steps | {manifest.steps} |
 | window | {manifest.limits.memories} memories in {manifest.limits.tokens:,} tokens |

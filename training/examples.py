@@ -16,10 +16,12 @@ from ..kernel import Limits, PagefaultError
 from ..kernel.files import home, parse_json, read_json, read_text
 from ..kernel.prompt import PROMPT_VERSION, Message
 
+_CACHE_VERSION = 2  # Raise it when the same file would be encoded differently.
 _TOKENS = datasets.List(datasets.Value("int32"))
 _FEATURES = datasets.Features(
     prefix=_TOKENS,
     branches=datasets.List({"question": _TOKENS, "reply": _TOKENS, "kind": datasets.Value("string")}),
+    last_turn=datasets.Value("int32"),
     longest=datasets.Value("int32"),
 )
 
@@ -37,6 +39,7 @@ class Branch:
 class SharedWindow:
     prefix: list[int]
     branches: list[Branch]
+    last_turn: int = 0  # Where in the prefix the last user turn starts.
 
     @property
     def tokens(self) -> int:
@@ -68,7 +71,7 @@ class Examples:
                 lambda: _encode_windows(lines, path, chat),
                 _FEATURES,
                 cache_dir=str(home() / "cache" / "examples"),
-                fingerprint=f"{self.hash}-{chat.fingerprint}",
+                fingerprint=f"{self.hash}-{chat.fingerprint}-{_CACHE_VERSION}",
             )
         except DatasetGenerationError as error:
             raise error.__cause__ or error from None
@@ -83,7 +86,7 @@ class Examples:
 
     def __getitem__(self, index: int) -> SharedWindow:
         row = self._windows[index]
-        return SharedWindow(row["prefix"], [Branch(**branch) for branch in row["branches"]])
+        return SharedWindow(row["prefix"], [Branch(**branch) for branch in row["branches"]], row["last_turn"])
 
     def __iter__(self) -> Iterator[SharedWindow]:
         return (self[index] for index in range(len(self)))
@@ -120,7 +123,13 @@ def _encode_windows(lines: Sequence[str], path: Path, chat: ChatFormat) -> Itera
             for prompt, (messages, kind) in zip(prompts, group, strict=True)
         ]
         longest = shared + max(len(branch["question"]) + len(branch["reply"]) for branch in branches)
-        yield {"prefix": prompts[0][:shared], "branches": branches, "longest": longest}
+        last_turn = min(shared, chat.last_turn_start(group[0][0][:-1]))
+        yield {
+            "prefix": prompts[0][:shared],
+            "branches": branches,
+            "last_turn": last_turn,
+            "longest": longest,
+        }
 
 
 def _messages(row: Any, where: str) -> list[Message]:

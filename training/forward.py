@@ -5,6 +5,7 @@ the prefix is causal, and each branch is causal behind the prefix's keys. That n
 Metal's fused kernels apply.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,9 @@ import mlx.core as mx
 
 from ..inference import linux
 from ..inference.layers import heads, merge_heads
-from .examples import SharedWindow
+from .examples import Branch
+
+Context = tuple[mx.array, mx.array]  # A block's keys and values for tokens that were computed beforehand.
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,17 @@ class Layout:
     scored: mx.array  # The positions that predict a reply's token.
 
 
-def lay_out(window: SharedWindow) -> Layout:
-    tokens, starts = list(window.prefix), []
+def lay_out(prefix: list[int], branches: Sequence[Branch]) -> Layout:
+    tokens, starts = list(prefix), []
     scored: list[int] = []
-    for branch in window.branches:
+    for branch in branches:
         starts.append(len(tokens))
         tokens += branch.question + branch.reply[:-1]
         scored += range(len(tokens) - len(branch.reply), len(tokens))
     return Layout(mx.array([tokens]), starts, mx.array(scored))
 
 
-def run_block(block: Any, h: mx.array, layout: Layout, last: bool) -> mx.array:
+def run_block(block: Any, h: mx.array, layout: Layout, context: Context | None, last: bool) -> mx.array:
     """One decoder block. The last one needs only keys and values of the prefix, and returns scored rows."""
     attention, prefix = block.self_attn, layout.starts[0]
     x = block.input_layernorm(h)
@@ -41,15 +44,20 @@ def run_block(block: Any, h: mx.array, layout: Layout, last: bool) -> mx.array:
     shared_q, *qs = mx.split(q, [start - skipped for start in layout.starts], axis=2)
     shared_k, *ks = mx.split(heads(attention, "k", x), layout.starts, axis=2)
     shared_v, *vs = mx.split(heads(attention, "v", x), layout.starts, axis=2)
-    shared_k = attention.rope(shared_k)
+
+    def extend(past: Context | None, k: mx.array, v: mx.array) -> Context:
+        if past is None:
+            return attention.rope(k), v
+        k = attention.rope(k, offset=past[0].shape[2])
+        return mx.concatenate([past[0], k], axis=2), mx.concatenate([past[1], v], axis=2)
 
     def attend(q: mx.array, k: mx.array, v: mx.array) -> mx.array:
+        q = attention.rope(q, offset=k.shape[2] - q.shape[2])
         return merge_heads(linux.attention(q, k, v, scale=attention.scale, mask="causal"))
 
-    parts = [] if last else [attend(attention.rope(shared_q), shared_k, shared_v)]
-    for q, k, v in zip(qs, ks, vs, strict=True):
-        k = mx.concatenate([shared_k, attention.rope(k, offset=prefix)], axis=2)
-        parts.append(attend(attention.rope(q, offset=prefix), k, mx.concatenate([shared_v, v], axis=2)))
+    shared = extend(context, shared_k, shared_v) if prefix else context
+    parts = [attend(shared_q, *shared)] if shared and prefix and not last else []
+    parts += [attend(q, *extend(shared, k, v)) for q, k, v in zip(qs, ks, vs, strict=True)]
     attended = mx.concatenate(parts, axis=1)
 
     if last:

@@ -9,19 +9,21 @@ drown it. `weight` is `topic_weight` for a fault and 1 otherwise. A general ques
 base model's own distribution, not the written reply, so the tune leaves drafting and explaining alone.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import mlx.core as mx
 import mlx.nn as nn
+from mlx_lm.models.cache import make_prompt_cache
 
 from ..inference import linux
 from ..inference.adapters import adapter_off
 from ..inference.layers import output_head
 from ..inference.loading import Network
-from .examples import SharedWindow
-from .forward import Layout, lay_out, run_block
+from .examples import Branch, SharedWindow
+from .forward import Context, Layout, lay_out, run_block
 from .settings import Settings
 
 DISTILLED_KIND = "general"
@@ -43,48 +45,68 @@ class Objective:
     settings: Settings
 
     def scores(self, window: SharedWindow) -> Scores:
-        layout = lay_out(window)
-        return self._score(window, layout, self._frozen_part(layout), self._teacher(window))
+        forward, teacher = self._start(window)
+        return self._score(window.branches, forward(), teacher)
 
     def gradients(self, window: SharedWindow) -> tuple[mx.array, Any]:
         """The summed loss of the window's examples, and its gradients."""
-        layout = lay_out(window)
-        inputs = self._frozen_part(layout), self._teacher(window)
-        mx.eval(inputs)  # Outside the trace, so that their activations are freed at once.
+        forward, teacher = self._start(window)
 
         def total() -> mx.array:
-            return self._score(window, layout, *inputs).loss.sum()
+            return self._score(window.branches, forward(), teacher).loss.sum()
 
         loss, gradients = nn.value_and_grad(self.network, total)()
         return loss, gradients
 
-    def _frozen_part(self, layout: Layout) -> mx.array:
-        h: mx.array = self.network.model.embed_tokens(layout.tokens)
-        for block in self.network.layers[: -self.settings.lora.layers]:
-            h = run_block(block, h, layout, last=False)
-        return h
+    def _start(self, window: SharedWindow) -> tuple[Callable[[], mx.array], mx.array | None]:
+        """Compute all that needs no gradient now, outside the trace, so that its activations are freed.
 
-    def _logits(self, h: mx.array, layout: Layout) -> mx.array:
-        for block in self.network.layers[-self.settings.lora.layers :]:
-            run = partial(run_block, block, layout=layout, last=block is self.network.layers[-1])
-            h = nn.utils.checkpoint(block, run)(h) if self.settings.recompute else run(h)
-        return output_head(self.network, h[0])  # (reply tokens, vocabulary)
+        Return the rest of the forward pass, and the base model's distributions over the distilled replies.
+        """
+        frozen = window.last_turn if self.settings.method == "alora" else 0
+        contexts, prefix, teacher = self._contexts(window.prefix[:frozen]), window.prefix[frozen:], None
+        if distilled := [branch for branch in window.branches if branch.kind == DISTILLED_KIND]:
+            with adapter_off(self.network):
+                teacher = mx.softmax(self._forward(lay_out(prefix, distilled), contexts)(), axis=-1)
+            mx.eval(teacher)
+        return self._forward(lay_out(prefix, window.branches), contexts), teacher
 
-    def _teacher(self, window: SharedWindow) -> mx.array | None:
-        """The base model's distributions over the distilled replies."""
-        if not (branches := [branch for branch in window.branches if branch.kind == DISTILLED_KIND]):
-            return None
-        layout = lay_out(SharedWindow(window.prefix, branches))
+    def _contexts(self, tokens: list[int]) -> Sequence[Context | None]:
+        """The base model's keys and values, for the part that an activated LoRA leaves alone."""
+        if not tokens:
+            return [None] * len(self.network.layers)
+        cache = make_prompt_cache(self.network)
         with adapter_off(self.network):
-            return mx.softmax(self._logits(self._frozen_part(layout), layout), axis=-1)
+            self.network(mx.array([tokens]), cache=cache)
+        contexts = [layer.keys_and_values() for layer in cache]
+        mx.eval(contexts)
+        return contexts
 
-    def _score(self, window: SharedWindow, layout: Layout, h: mx.array, teacher: mx.array | None) -> Scores:
-        logits = self._logits(h, layout)
+    def _forward(self, layout: Layout, contexts: Sequence[Context | None]) -> Callable[[], mx.array]:
+        """Run the blocks below the adapter. The result runs the others, to (reply tokens, vocabulary)."""
+        blocks, adapted = self.network.layers, self.settings.lora.layers
+        runs = [
+            (block, partial(run_block, block, layout=layout, context=context, last=block is blocks[-1]))
+            for block, context in zip(blocks, contexts, strict=True)
+        ]
+        below = self.network.model.embed_tokens(layout.tokens)
+        for _, run in runs[:-adapted]:
+            below = run(below)
+        mx.eval(below)
+
+        def logits() -> mx.array:
+            h = below
+            for block, run in runs[-adapted:]:
+                h = nn.utils.checkpoint(block, run)(h) if self.settings.recompute else run(h)
+            return output_head(self.network, h[0])
+
+        return logits
+
+    def _score(self, branches: Sequence[Branch], logits: mx.array, teacher: mx.array | None) -> Scores:
         marker = logits[:, self.marker]
         others = linux.logsumexp(logits - 1e9 * (mx.arange(logits.shape[1]) == self.marker))
         total = mx.logaddexp(marker, others)
 
-        branches = window.branches
         owners = [number for number, branch in enumerate(branches) for _ in branch.reply]
         targets = mx.array([token for branch in branches for token in branch.reply])
         wanted = mx.take_along_axis(logits, targets[:, None], axis=1)[:, 0]

@@ -166,6 +166,7 @@ class _Run:
             train_conversations=provenance.train_conversations,
             valid_conversations=provenance.valid_conversations,
             steps=steps,
+            method=settings.method,
         )
         write_card(self.out, manifest)
         save_adapter(self.out, weights, manifest)

@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..inference.adapters import Lora
+from ..inference.adapters import Lora, Method
 from ..kernel import PagefaultError
 
 
@@ -21,6 +21,7 @@ class Settings:
     steps: int | None = None
     hours: float | None = None
 
+    method: Method = "lora"
     windows_per_step: int = 1
     decision_weight: float = 1.0
     topic_weight: float = 0.3

@@ -73,7 +73,7 @@ def test_replies_are_reused_until_something_that_affects_them_changes(tiny_model
 
 @pytest.mark.parametrize("threshold", [1e-9, 0.5, 1 - 1e-9])
 def test_one_calibration_pass_foretells_the_loop_at_any_threshold(tiny_model, tiny_adapter, threshold):
-    more = [Memory(f"The pool was {word}.", source_role="user") for word in ("cold", "warm")]
+    more = [Memory(f"The swim was {word}.", source_role="user") for word in ("cold", "warm")]
     exam = Exam(
         [replace(CHAT, memories=CHAT.memories + more)], replace(LIMITS, memories=1), None, estimate_tokens
     )

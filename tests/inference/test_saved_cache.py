@@ -55,7 +55,7 @@ def test_a_stopped_prefill_keeps_what_it_had_read(network):
 def test_rewound_text_is_not_saved(network, store):
     decoder = warm(network, store).decoder
     decoder.logits(PROMPT[:20])
-    assert {tensor.shape[-2] for name, tensor in decoder.snapshot(2**30).items() if name != "tokens"} == {20}
+    assert {tensor.shape[-2] for name, tensor in decoder.snapshot(2**30).items() if "." in name} == {20}
 
 
 def test_the_size_is_bounded_by_a_shorter_prefix_and_fewer_files(network, store):

@@ -6,6 +6,7 @@ import mlx.nn as nn
 import pytest
 from lockers import tiny_settings
 from mlx.utils import tree_flatten, tree_map
+from mlx_lm.models.cache import make_prompt_cache
 from mlx_lm.utils import load_model
 from tiny import save_model
 
@@ -33,7 +34,10 @@ def plain_loss(model, base, window, settings):
     total = 0
     for branch in window.branches:
         inputs = mx.array([window.prefix + branch.question + branch.reply[:-1]])
-        log_p = nn.log_softmax(model(inputs)[0, -len(branch.reply) :])
+        cache, frozen = make_prompt_cache(model), window.last_turn * (settings.method == "alora")
+        if frozen:
+            base(inputs[:, :frozen], cache=cache)
+        log_p = nn.log_softmax(model(inputs[:, frozen:], cache=cache)[0, -len(branch.reply) :])
         if branch.kind == "general":
             targets = mx.softmax(base(inputs)[0, -len(branch.reply) :], axis=-1)
         else:
@@ -58,6 +62,8 @@ def stock_model(folder):
     [
         ({"bits": 4}, {}, True),
         ({"bits": 4}, {}, False),
+        ({"bits": 4}, {"method": "alora"}, True),
+        ({"bits": 4}, {"method": "alora", "recompute": True}, False),
         ({"bits": 4}, {"recompute": True, "lora": Lora(3, 4, 2.0)}, True),
         ({"bits": 4, "tied": True}, {"recompute": True}, "unpacked on the fly"),
         ({"bits": None, "model_type": "mistral"}, {"bits": 16, "lora": Lora(1, 4, 2.0)}, True),
@@ -79,7 +85,9 @@ def test_shared_prefix_equals_plain_training(tmp_path, monkeypatch, model, chang
     trainer.network.update(weights)
     plain.update(weights)
     window = some_window()
-    window = SharedWindow(window.prefix, window.branches[:questions])
+    window = SharedWindow(
+        window.prefix, window.branches[:questions], last_turn=130 if questions == 1 else 120
+    )
 
     loss, gradients = trainer.objective.gradients(window)
     base = stock_model(folder)

@@ -15,9 +15,12 @@ from pagefault.inference.generation import LocalModel
 from pagefault.kernel import PagefaultError
 from pagefault.training import run
 from pagefault.training.checkpoints import Checkpoints, load_checkpoint
+from pagefault.training.examples import Examples
+from pagefault.training.export.source import open_source
 from pagefault.training.metrics import MetricsLog
 from pagefault.training.run import Job, train
 from pagefault.training.schedule import Schedule
+from pagefault.training.trainer import Trainer
 
 
 @pytest.fixture
@@ -37,8 +40,8 @@ def after_steps(steps):
 
 def test_the_adapter_learns_to_answer_and_to_fault(tiny_adapter):
     model = LocalModel.open(adapter=tiny_adapter)
-    assert "".join(model.reply(prompt(GYM, day=20)).pieces) == "5821"
-    assert "".join(model.reply(prompt(POOL, day=20)).pieces) == "CONTEXT_NEEDED: pool"
+    assert "".join(model.reply(prompt(GYM, day=500)).pieces) == "5821"
+    assert "".join(model.reply(prompt(POOL, day=500)).pieces) == "CONTEXT_NEEDED: swim"
     assert {"README.md", "metrics.jsonl", "metrics.svg"} <= {file.name for file in tiny_adapter.iterdir()}
 
 
@@ -49,6 +52,30 @@ def test_stock_mlx_lm_loads_the_adapter(tiny_model, tiny_adapter):
         model.set_dtype(mx.float32)
     tokens = ours.format.encode_prompt(prompt(GYM))
     assert mx.allclose(stock(mx.array([tokens]))[0, -1], ours.decoder.logits(tokens), atol=2e-3)
+
+
+def test_an_activated_lora_runs_as_it_was_trained_and_nowhere_else(job):
+    job = changed(job, method="alora")
+    train(job)
+    model = LocalModel.open(adapter=job.out)
+    trainer = Trainer(job.settings, model.format.marker[0])
+    trainer.network.update(model.decoder.network.trainable_parameters())
+    valid = Examples(job.data / "valid.jsonl", model.format, 512)
+    trained = trainer.objective.scores(valid[0]).fault_probability.tolist()
+
+    messages = prompt(GYM, day=9)
+    # The same tokens are in the cache first, but with the adapter acting from another place.
+    model.reply([*messages, {"role": "assistant", "content": "5821"}, messages[-1]])
+    model.decoder.restore(model.decoder.snapshot(2**20))
+    served = [model.reply(prompt(question, day=9)).fault_probability for question in (GYM, POOL)]
+    everywhere = replace(model, activated=False).reply(messages).fault_probability
+
+    assert served == pytest.approx(trained, rel=1e-3)
+    assert everywhere != pytest.approx(trained[0], rel=1e-2)
+    with pytest.raises(RuntimeError, match=WEIGHTS):
+        mlx_lm.load(job.settings.model, adapter_path=str(job.out))
+    with pytest.raises(PagefaultError, match="activated LoRA"):
+        open_source(job.out)
 
 
 def test_the_code_that_a_mac_runs_trains_and_answers(job, monkeypatch):

@@ -38,6 +38,10 @@ class Source:
 
 def open_source(folder: Path) -> Source:
     manifest = read_manifest(folder)
+    if manifest.method != "lora":
+        raise PagefaultError(
+            f"{folder} is an activated LoRA. Other runtimes would apply it to the window too."
+        )
     name = manifest.base_model
     network, config = open_network(name)
     if not is_plain_decoder(network):
