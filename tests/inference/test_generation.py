@@ -37,9 +37,11 @@ def test_generation_equals_stock_mlx_lm(tiny_model):
 def test_the_threshold_decides_whether_to_fault(tiny_adapter):
     model = LocalModel.open(adapter=tiny_adapter)
     assert model.limits == LIMITS
-    assert model.reply(prompt(GYM)).fault_probability < 0.5 < model.reply(prompt(POOL)).fault_probability
-    assert text_of(model.with_caution(20), prompt(GYM)).startswith("CONTEXT_NEEDED:")
-    assert not text_of(replace(model.with_caution(-20), max_tokens=4), prompt(POOL)).startswith("CON")
+    low, high = (model.reply(prompt(question)).fault_probability for question in (GYM, POOL))
+    assert low < 0.5 < high
+    assert text_of(replace(model, threshold=low / 2), prompt(GYM)).startswith("CONTEXT_NEEDED:")
+    assert not text_of(replace(model, threshold=2.0, max_tokens=4), prompt(POOL)).startswith("CON")
+    assert model.with_caution(1).threshold < 0.5 < model.with_caution(-1).threshold
 
 
 def test_caution_moves_the_threshold_in_log_odds():
