@@ -29,7 +29,16 @@ SIZES = (1_000, 10_000, 100_000, 1_000_000)
 WIDTH = 384
 _QUESTIONS = 15
 _BATCH = 5_000
-_COLUMNS = ["page ms", "bare ms", "ratio", "add ms", "first page ms", "resident MB", "file MB"]
+_COLUMNS = [
+    "page ms",
+    "bare ms",
+    "ratio",
+    "add ms",
+    "page after add ms",
+    "first page ms",
+    "resident MB",
+    "file MB",
+]
 
 # Words follow Zipf's law, and the commonest are English's own, as in real chat.
 _COMMON = "i the to and a it you my is that of for in so with was have me on what did when about"
@@ -64,10 +73,11 @@ def run(
             paging, least = _side_by_side(kernel, bare, size)
             adding = median(_milliseconds(partial(kernel.add, [each])) for each in islice(stream, 25))
             stored += 25
+            after_adding = _milliseconds(partial(kernel.page, questions()[0]))
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
                 first, resident = fresh.submit(_first_page, path).result()
             on_disk = sum(file.stat().st_size for file in path.parent.glob("memory.db*")) / 1e6
-            figures = (paging, least, paging / least, adding, first, resident, on_disk)
+            figures = (paging, least, paging / least, adding, after_adding, first, resident, on_disk)
             rows[f"{size:,}"] = [round(figure, 2 if figure < 100 else None) for figure in figures]
     tables = [Table("Paging, by messages stored", _COLUMNS, rows)]
     return [*tables, _ingestion(embedder)] if embedder else tables

@@ -35,7 +35,8 @@ class CachedEmbedder:
             missing = sorted(keys.keys() - found.keys(), key=lambda text: (len(text), text))
             for start in range(0, len(missing), _CHUNK):
                 chunk = missing[start : start + _CHUNK]
-                found.update(zip(chunk, map(bytes, self.embedder.embed(chunk, query=query)), strict=True))
+                vectors = np.asarray(self.embedder.embed(chunk, query=query), np.float32)
+                found.update(zip(chunk, map(bytes, vectors), strict=True))
                 with db:
                     rows = [(keys[text], found[text]) for text in chunk]
                     db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)

@@ -46,7 +46,7 @@ def annotate(text: str, said: date) -> str:
 
 
 def relative_mentions(text: str, said: date) -> list[Mention]:
-    return list(_scan(text, said, _RELATIVE)) if _hints_at_a_date(text) else []
+    return list(_scan(text, said, _RELATIVE)) if _HINT.search(text.lower()) else []
 
 
 def date_mentions(question: str, today: date) -> list[Mention]:
@@ -196,14 +196,8 @@ def _scan(text: str, said: date, rules: tuple[_Rule, ...]) -> Iterator[Mention]:
                 continue  # "31 February", or "9999 years ago".
 
 
-def _hints_at_a_date(text: str) -> bool:
-    """A quick test that spares most messages the rules."""
-    lower = text.lower()
-    return any(hint in lower for hint in _HINTS) and _UNIT_HINT.search(lower) is not None
-
-
-_HINTS = ("last", "this", "next", "ago", "back", "today", "tonight", "yesterday", "tomorrow", "in ", "from")
-_UNIT_HINT = re.compile(r"last|this|next|day|night|week|month|year|tomorrow")
+# Every relative phrase holds one of these, which spares most messages the rules.
+_HINT = re.compile("last|this|next|today|tonight|yesterday|tomorrow|ago|back|now|time")
 
 _COUNT = (
     rf"(?<![\d][.,/-])(?<!ty[\s-])(?<!half\s)(?P<count>\d{{1,4}}|{'|'.join(_NUMBERS)}"

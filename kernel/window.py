@@ -34,8 +34,8 @@ def render(memories: Iterable[Memory]) -> str:
 def lay_out(entries: Iterable[tuple[Memory, str]]) -> str:
     lines, above = [], _UNDATED
     for memory, text in sorted(entries, key=lambda entry: not is_resident(entry[0])):
-        if header(memory) != above:
-            lines.append(above := header(memory))
+        if (day := header(memory)) != above:
+            lines.append(above := day)
         lines.append(text)
     return "\n".join(lines)
 
@@ -46,7 +46,7 @@ def is_resident(memory: Memory) -> bool:
 
 
 def header(memory: Memory) -> str:
-    return f"[{write_day(memory.said_at.date())}]" if memory.said_at else _UNDATED
+    return f"[{write_day(said)}]" if (said := memory.said_at) else _UNDATED
 
 
 def line(memory: Memory) -> str:

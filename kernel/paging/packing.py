@@ -91,7 +91,7 @@ class Packer:
         return self.count_tokens(f"{above}\n{text}\n" if is_new else f"{text}\n")
 
     def _load(self, hit: Hit, text: str, ceiling: int) -> bool:
-        if hit.memory.id in self._ids or text.casefold() in self._texts:
+        if hit.memory.id in self._ids or (folded := text.casefold()) in self._texts:
             return True
         if self._tokens + (cost := self._cost(hit.memory, text)) > ceiling:
             return False
@@ -99,7 +99,7 @@ class Packer:
         self.hits.append(hit)
         self._lines.append(text)
         self._ids.add(hit.memory.id)
-        self._texts.add(text.casefold())
+        self._texts.add(folded)
         self._headers.add(header(hit.memory))
         return True
 

@@ -1,6 +1,7 @@
 """From a question to memories in order of merit."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import islice
@@ -78,13 +79,17 @@ class Pager:
         today: date | None = None,
         exclude: Collection[str] = (),
     ) -> Candidates:
-        with explained(self.store.path), snapshot(self.store.db):
+        with self._reading():
             hidden = {*self._expired(), *(self.store.seqs(exclude).values() if exclude else ())}
             if not len(view := self._view(hidden)):
                 return Candidates()
-            query = read_query(question, recent, today or date.today(), view.speakers)
+        query = read_query(question, recent, today or date.today(), view.speakers)
+        # Between two reads: an embedder can take long to load, and an open read holds up an erasure.
+        vector = self.vectors.embed_question(query.text) if self.vectors else None
+        with self._reading():
+            if not len(view := self._view(hidden)):
+                return Candidates()
             keywords, meaning = match_keywords(query, self.store.index, view), None
-            vector = self.vectors.embed_question(query.text) if self.vectors else None
             if self.vectors and vector is not None and (matrix := self.vectors.matrix(view.seqs)):
                 meaning = match_meaning(vector, matrix, view, keywords)
         if not len(places := gather(query, view, keywords, meaning, count)):
@@ -154,6 +159,14 @@ class Pager:
                 self.store.scan(where, "position DESC", count, session=turn.session_id, exclude=skipped)
             )
             yield from (Hit(seq, memory, "last session") for seq, memory in rows)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        tentative = self.store.db.in_transaction
+        with explained(self.store.path), snapshot(self.store.db):
+            yield
+        if tentative:  # The caller's writes may yet roll back, and their seqs be used again.
+            self.forget()
 
     def _view(self, hidden: Collection[int]) -> View:
         if self.store.index.generation() != self.catalog.generation:

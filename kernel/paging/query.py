@@ -5,15 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from ..dates import Period, date_mentions, named_period
+from ..dates import Mention, Period, date_mentions, named_period, relative_mentions
 from ..memory import Memory
 from ..store.rows import digest
 from .words import content_words, vocabulary, words
 
 _MAX_WORDS = 48  # Of a pasted document, only the two ends are searched for.
-# Speakers and dates have signals of their own. As words they mislead: a name is mostly someone else's
-# greeting, and "last month" meant another month when it was said.
-_FAINT_WEIGHT = 0.1
+_FAINT_WEIGHT = 0.1  # Speakers and dates have their own signals, and a name is mostly someone's greeting.
 _FRAME_WEIGHT = 0.3
 _CONTEXT_WEIGHT = 0.6
 
@@ -81,9 +79,12 @@ def read_query(question: str, recent: Sequence[Memory], today: date, speakers: C
             word: 1.0 for word in content_words(every)
         }
     named = {word: key for word in weights if (key := digest(word)) in speakers}
-    period = named_period(question, today)
-    dates = [question[each.start : each.end] for each in date_mentions(question, today)] if period else []
-    faint = {*named, *words(" ".join(dates))}
+    period, faint = named_period(question, today), set(named)
+    if period:
+        faint |= _words_of(question, date_mentions(question, today))
+        # "Last month" meant another month in nearly every message that says it.
+        relative = _words_of(question, relative_mentions(question, today))
+        weights = {word: weight for word, weight in weights.items() if word not in relative} or weights
     for word in weights:
         weights[word] *= _FAINT_WEIGHT if word in faint else _FRAME_WEIGHT if word in _FRAME else 1
     return Query(
@@ -142,6 +143,10 @@ def _is_follow_up(every: list[str]) -> bool:
     own = [word for word in content_words(every) if word not in _FRAME | _PLEASANTRIES]
     continues = every[:1] == ["and"] or every[:2] in (["what", "about"], ["how", "about"])
     return not own or (len(own) <= 3 and (continues or not _POINTERS.isdisjoint(every)))
+
+
+def _words_of(question: str, mentions: list[Mention]) -> set[str]:
+    return {word for mention in mentions for word in words(question[mention.start : mention.end])}
 
 
 def _ends(every: list[str]) -> list[str]:

@@ -169,7 +169,7 @@ class Vectors:
 
     def _new_space(self, probe: Floats) -> int:
         assert not isinstance(self.embedder, str)
-        sql = f"INSERT INTO {self.index.spaces} VALUES (abs(random() % 1000000) + 1, ?, ?)"
+        sql = f"INSERT INTO {self.index.spaces} (embedder, probe) VALUES (?, ?)"
         return self.store.db.execute(sql, (self.embedder.name, probe.tobytes())).lastrowid or 0
 
     def _identify(self) -> Floats:

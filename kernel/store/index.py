@@ -20,7 +20,8 @@ _TABLES = {
     "words": "VIRTUAL TABLE {} USING fts5(words, tokenize='porter ascii', detail=none, columnsize=0)",
     # `voice` is shared by the statements of one speaker, and NULL for other memories.
     "traits": "TABLE {} (seq INTEGER PRIMARY KEY, voice INTEGER, record BLOB NOT NULL)",
-    "spaces": "TABLE {} (space INTEGER PRIMARY KEY, embedder TEXT NOT NULL, probe BLOB NOT NULL)",
+    # A space holds the vectors of one embedder.
+    "spaces": "TABLE {} (space INTEGER PRIMARY KEY AUTOINCREMENT, embedder TEXT, probe BLOB)",
     "vectors": "TABLE {} (space INTEGER, seq INTEGER, vector BLOB, PRIMARY KEY (space, seq)) WITHOUT ROWID",
 }
 _CHUNK = 20_000  # Rows read at a time.

@@ -1,0 +1,96 @@
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import pytest
+
+from pagefault.benchmarks import eviction, paging_speed, recall
+from pagefault.benchmarks.fitting import PENALTY, Lists, fit, fit_folds, rankers_without
+from pagefault.benchmarks.trials import CHATS, LOCOMO, open_trials, sources
+from pagefault.data_prep.locomo import read_locomo
+from pagefault.data_prep.synthetic import generate_chats
+from pagefault.kernel import Reply
+from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers
+from pagefault.kernel.window import estimate_tokens
+
+
+@pytest.fixture(scope="module")
+def chats():
+    return generate_chats(9, seed=3)
+
+
+def test_the_fit_reaches_the_minimum_of_the_plain_loss():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 8, 3)).astype(np.float32)
+    winners = (values @ [2, 0, -1] + rng.gumbel(size=(200, 8))).argmax(axis=1)
+    targets = np.eye(8, dtype=np.float32)[winners]
+    lists = Lists(["a", "b", "c"], values.reshape(-1, 3), targets.ravel(), np.full(200, 8))
+
+    def loss(weights):
+        scores = values @ weights
+        return (
+            np.log(np.exp(scores).sum(1)) - (scores * targets).sum(1)
+        ).sum() + PENALTY / 2 * weights @ weights
+
+    best = np.array(list(fit(lists).weights.values()))
+    assert all(loss(best + step) > loss(best) for step in np.vstack([np.eye(3), -np.eye(3)]) * 0.02)
+    assert fit(lists, without=["a"]).weights["a"] == 0
+
+
+def test_a_fold_is_fitted_without_its_own_labels(chats):
+    def ranker_of_first_fold(conversations):
+        with open_trials({CHATS: conversations}, None, len) as trials:
+            return fit_folds(trials, 3)[0]
+
+    wrong = [replace(each, evidence=(chats[0].memories[-1].id,)) for each in chats[0].questions]
+    assert ranker_of_first_fold([replace(chats[0], questions=wrong), *chats[1:]]) == ranker_of_first_fold(
+        chats
+    )
+
+
+def test_held_out_conversations_reach_no_weight(chats, monkeypatch):
+    monkeypatch.setattr("pagefault.benchmarks.trials._CHATS", 2)
+    assert sources(chats, [])[LOCOMO] == chats[1:]
+    swapped = [chats[5], chats[1], replace(chats[6], id=chats[2].id)]
+    assert rankers_without(chats[:3], chats[2].id, None, len) == rankers_without(
+        swapped, chats[2].id, None, len
+    )
+
+
+def test_recall_reports_baselines_reloads_and_every_signal(chats):
+    main, reloads, ablation = recall.run({LOCOMO: chats[:3], CHATS: chats[3:]}, None, estimate_tokens)
+    assert list(main.rows) == ["BM25", "pager, keywords only", "questions"]
+    column = main.columns.index("chats in 4")
+    assert main.rows["pager, keywords only"][column] >= main.rows["BM25"][column] > 50
+    assert reloads.columns == ["misses", "reload on the topic", "next-ranked"]
+    assert ablation.rows.keys() > shipped_rankers()[KEYWORDS].weights.keys()
+
+
+def test_the_shipped_weights_beat_bm25_on_locomo(locomo_path):
+    (table,) = recall.run_shipped({LOCOMO: read_locomo(locomo_path)[1:2]}, None, estimate_tokens)
+    assert table.rows["pager, keywords only"][0] > table.rows["BM25"][0] + 10
+
+
+def test_evicted_facts_come_back_and_never_stale():
+    (table,) = eviction.run(None, estimate_tokens, seeds=3)
+    assert table.rows["facts paged back"] == table.rows["windows within the budget"] == [100, 30]
+    stale, loaded = table.rows["old values loaded without the newer"]
+    assert (stale, loaded >= 6) == (0, True)
+
+
+def test_eviction_scores_a_model_on_the_newest_value():
+    _, facts = eviction.script(Random(0))
+
+    class LivesInThePast:
+        def reply(self, messages):
+            fact = next(fact for fact in facts if messages[-1]["content"].endswith(fact.question))
+            return Reply([f"It is {fact.old_value or fact.value}."])
+
+    (table,) = eviction.run(None, estimate_tokens, seeds=1, model=LivesInThePast())
+    assert table.rows["answers right"] == [80, 10]
+
+
+def test_the_speed_benchmark_fills_every_column():
+    paging, ingestion = paging_speed.run([60], paging_speed.RandomEmbedder())
+    assert len(paging.rows["60"]) == len(paging.columns)
+    assert len(ingestion.rows["random"]) == len(ingestion.columns)

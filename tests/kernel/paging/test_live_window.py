@@ -1,0 +1,138 @@
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pagefault.kernel import Kernel, Memory, PagefaultError
+from pagefault.kernel.paging.query import is_small_talk
+from pagefault.kernel.window import estimate_tokens
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["thanks", "Thank you so much!", "hi there", "Good morning!", "ok, got it", "Hey, how are you?", "👍"],
+)
+def test_small_talk_loads_only_what_is_pinned(kernel, filler, text):
+    pinned = Memory("Call me Sam.", pinned=True)
+    kernel.add([*filler, Memory(f"{text} I like chess."), pinned])
+    assert kernel.page(text).memories == [pinned]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Thanks, and where is my key?", "ok, when was that?", "OK, how much?", "Who am I?", "good restaurants"],
+)
+def test_a_polite_or_short_question_is_not_small_talk(text):
+    assert not is_small_talk(text)
+
+
+def test_a_follow_up_pages_with_the_recent_turns(kernel, chat, filler):
+    told = chat("I ran the Lisbon marathon yesterday.")
+    recent = chat("Did I ever run a marathon?", "Yes, in Lisbon.")
+    kernel.add([*told, *filler, *recent])
+    assert told[0] not in kernel.page("When was that?", limit=4).memories
+    window = kernel.page("When was that?", limit=4, recent=recent)
+    assert told[0] in window.memories
+    assert window.recent == recent
+    assert not set(each.id for each in recent) & set(each.id for each in window.memories)
+
+
+def test_a_new_subject_ignores_the_recent_turns(kernel, chat, filler):
+    recent = chat("Tell me about rowing.", "Rowing is a sport.")
+    kernel.add(filler)
+    assert "archery" in kernel.page("Who tried archery with me?", limit=3, recent=recent).memories[0].content
+
+
+@pytest.mark.parametrize("question", ["What were we working on?", "Hi! Where did we leave off last time?"])
+def test_resuming_loads_the_end_of_the_last_session(kernel, chat, filler, question):
+    last = chat("The parser drops commas.", "Let me see.", "Line 40 looks wrong.", "Try a lookahead.")
+    live = chat("Hello again.", "Hello.")
+    kernel.add([*last, *filler])
+    assert kernel.page(question).memories == last
+    kernel.add(live)
+    assert kernel.page(question, limit=4, recent=live).memories == last[2:]
+
+
+def test_identity_and_pinned_memories_lead_the_text(kernel, filler):
+    kernel.add([*filler, Memory("The user is Sam.", type="identity"), Memory("No peanuts.", pinned=True)])
+    window = kernel.page("Is chess fun?", limit=4)
+    assert window.text.splitlines()[:2] == ["Note: The user is Sam.", "Note: No peanuts."]
+    assert len(window.memories) == 4
+
+
+def test_many_pinned_memories_leave_room_for_the_answer(kernel):
+    kernel.add(
+        [*(Memory(f"Rule {number}.", pinned=True) for number in range(40)), Memory("My locker is 17.")]
+    )
+    window = kernel.page("locker", limit=9)
+    assert "My locker is 17." in window.text
+    assert len(window.memories) == 9
+
+
+def test_old_turns_are_demoted_and_can_be_paged_back(kernel, chat):
+    turns = chat("My locker is 17.", *(f"This is turn {number} of a long chat." for number in range(60)))
+    kernel.add(turns)
+    window = kernel.page("Which is my locker?", budget=120, recent=turns)
+    assert 0 < len(window.recent) < 10
+    assert window.recent == turns[-len(window.recent) :]
+    assert turns[0] in window.memories
+
+
+@pytest.mark.parametrize(
+    "sentence", ["Nothing much happened on that day. ", "and so on ", "今天没有发生什么。"]
+)
+def test_a_message_larger_than_the_budget_gives_its_relevant_part(kernel, sentence):
+    (memory,) = kernel.add([Memory(f"{sentence * 900} The vault code is 8841. {sentence * 900}")])
+    window = kernel.page("What is the vault code?", budget=200)
+    assert "vault code is 8841" in window.text
+    assert window.tokens <= 200
+    assert window.memories == [memory]
+
+
+def test_a_last_turn_larger_than_the_budget_is_shortened_not_lost(kernel, chat):
+    recent = chat("Some text. " * 500 + "The vault code is 8841.")
+    (turn,) = kernel.page("And the vault code?", budget=100, recent=recent).recent
+    assert turn.content.endswith("8841.")
+
+
+def test_pack_keeps_the_order_of_storage_within_one_moment(kernel):
+    turns = [Memory(f"Turn {n}.", id=f"t{n}", source_timestamp="2024-01-01") for n in (9, 10, 2)]
+    kernel.add(turns)
+    assert kernel.pack(turns[::-1]).memories == turns
+    assert kernel.pack(turns[::-1], limit=2).memories == turns[1:]
+
+
+def test_a_negative_budget_is_refused(kernel):
+    with pytest.raises(PagefaultError, match="-1 tokens"):
+        kernel.page("chess", budget=-1)
+
+
+COUNTERS = [estimate_tokens, len, lambda text: len(text.split()), lambda text: len(text) ** 2 // 200 + 1]
+drafts = st.tuples(st.integers(1, 60), st.none() | st.integers(0, 3), st.sampled_from([False, False, True]))
+
+
+@settings(max_examples=80, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(drafts, max_size=12),
+    st.integers(0, 8),
+    st.integers(0, 300),
+    st.integers(0, 6),
+    st.sampled_from(COUNTERS),
+)
+def test_the_budget_is_never_exceeded(shapes, limit, budget, turns, count):
+    memories = [
+        Memory(
+            f"Kite {number} flew yesterday." + " Very high." * size,
+            source_timestamp=None if day is None else datetime(2024, 1, 1) + timedelta(day),
+            pinned=pinned,
+        )
+        for number, (size, day, pinned) in enumerate(shapes)
+    ]
+    with Kernel.open(":memory:", embedder=None, count_tokens=count) as kernel:
+        kernel.add(memories)
+        window = kernel.page("Which kite flew?", limit, budget, recent=memories[len(memories) - turns :])
+    shown = [text for text in (window.text, *(turn.content for turn in window.recent)) if text]
+    assert sum(map(count, shown)) == window.tokens <= budget
+    ids = [memory.id for memory in (*window.memories, *window.recent)]
+    assert len(set(ids)) == len(ids) <= limit

@@ -1,0 +1,131 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from pagefault.kernel import Kernel, Memory, PagefaultError
+from pagefault.kernel.paging.vectors import Matrix
+
+CAR = Memory("Bought another car", id="car")
+
+
+def finds_by_meaning(kernel):
+    return kernel.rank("automobile")[:1] == [CAR]
+
+
+@pytest.fixture
+def path(tmp_path, filler, hashing):
+    with Kernel.open(tmp_path / "m.db", embedder=hashing()) as kernel:
+        kernel.add([*filler, CAR])
+    return tmp_path / "m.db"
+
+
+def test_vectors_last_and_paging_writes_nothing(path, hashing):
+    with Kernel.open(path, embedder=(embedder := hashing())) as kernel:
+        assert finds_by_meaning(kernel)
+        assert CAR.content not in embedder.seen
+        assert kernel.store.db.total_changes == 0
+
+
+@pytest.mark.parametrize("change", [{"name": "other"}, {"width": 300}, {"salt": "new weights"}])
+def test_a_changed_embedder_serves_by_keywords_until_its_vectors_are_filled(path, hashing, change, caplog):
+    with Kernel.open(path, embedder=hashing(**change)) as kernel:
+        assert kernel.rank("automobile") == []
+        assert kernel.rank("car")[0] == CAR
+        assert caplog.text.count("keywords only") == 1
+        assert kernel.fill_vectors() == len(kernel.store.memories())
+        assert finds_by_meaning(kernel)
+        assert kernel.pager.vectors.problem is None
+    with Kernel.open(path, embedder=hashing()) as kernel:
+        assert not finds_by_meaning(kernel)
+
+
+def test_trying_another_embedder_once_loses_no_vectors(path, hashing):
+    with Kernel.open(path, embedder=hashing("other")) as kernel:
+        kernel.add([Memory("Just trying.")])
+    with Kernel.open(path, embedder=hashing()) as kernel:
+        assert finds_by_meaning(kernel)
+
+
+def test_a_failing_embedder_loses_nothing_and_catches_up(filler, hashing, caplog):
+    embedder = hashing()
+    embedder.broken = True
+    with Kernel.open(":memory:", embedder=embedder) as kernel:
+        kernel.add([*filler, CAR])
+        assert kernel.rank("car")[0] == CAR
+        assert "out of memory" in caplog.text
+        with pytest.raises(PagefaultError, match="out of memory"):
+            kernel.fill_vectors()
+        embedder.broken = False
+        kernel.add([Memory("Back again.")])
+        assert finds_by_meaning(kernel)
+
+
+@pytest.mark.parametrize("output", [None, [[np.nan]], [1.0], [[]], "text"])
+def test_an_embedder_that_returns_rubbish_counts_as_failed(hashing, output):
+    embedder = hashing()
+    embedder.embed = lambda texts, query: output
+    with Kernel.open(":memory:", embedder=embedder) as kernel:
+        kernel.add([CAR])
+        assert kernel.rank("car") == [CAR]
+        assert "failed" in kernel.pager.vectors.problem
+
+
+def test_an_object_that_is_no_embedder_is_refused():
+    with pytest.raises(PagefaultError, match="An embedder is"):
+        Kernel.open(":memory:", embedder=object())
+
+
+def test_a_memory_without_a_vector_yet_is_still_found(path, hashing):
+    with Kernel.open(path, embedder=hashing()) as kernel:
+        kernel.store.add([Memory("The zeppelin leaves at noon.")])
+        assert "zeppelin" in kernel.rank("When does the zeppelin leave?")[0].content
+
+
+def test_an_open_kernel_follows_what_another_adds_and_erases(path, hashing):
+    with Kernel.open(path, embedder=hashing()) as reader, Kernel.open(path, embedder=hashing()) as writer:
+        assert finds_by_meaning(reader)
+        writer.store.remove(writer.store.seqs(["car"]).values(), "delete")
+        assert CAR not in reader.rank("automobile")
+        held = reader.pager.vectors.matrix(reader.pager.catalog.view(()).seqs)
+        assert held.size == len(reader.store.memories())
+        assert held.similarity(hashing().embed([CAR.content])[0] / 3**0.5).max() < 0.9
+        writer.add([CAR])
+        assert finds_by_meaning(reader)
+
+
+def test_a_memory_erased_while_it_is_embedded_gets_no_vector(tmp_path, hashing):
+    embedder = hashing()
+    with Kernel.open(tmp_path / "m.db", embedder=embedder) as kernel, Kernel.open(tmp_path / "m.db") as other:
+
+        def embed(texts, query):
+            if CAR.content in texts:
+                other.store.remove(other.store.seqs(["car"]).values(), "delete")
+            return hashing().embed(texts)
+
+        embedder.embed = embed
+        kernel.add([CAR, Memory("This one stays.")])
+        assert kernel.store.index.check() == []
+        assert kernel.fill_vectors() == 0
+
+
+def test_one_byte_a_number_keeps_the_similarities():
+    vectors = np.random.default_rng(0).normal(size=(1100, 384)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    matrix = Matrix(384)
+    for part in np.split(vectors, [7, 600]):
+        matrix.reserve(matrix.size + len(part))
+        matrix.append(b"".join(matrix.encode(part)))
+    np.testing.assert_allclose(matrix.similarity(vectors[0]), vectors @ vectors[0], atol=2e-3)
+
+
+def test_opening_and_adding_by_keywords_import_nothing_heavy():
+    code = """
+import sys
+from pagefault.kernel import Kernel, Memory
+Kernel.open(":memory:", embedder=None).add([Memory("hello")])
+Kernel.open(":memory:")
+print({"numpy", "mlx"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
