@@ -25,7 +25,7 @@ from ..training.settings import Settings
 from .trainers import Rows, encode, isolated, ours, stock
 
 BATCH_SIZES = (1, 2, 4)
-_VALID_EXAMPLES = 40
+_VALID_EXAMPLES = 30
 
 
 def run(

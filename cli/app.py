@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from functools import partial
 
 from typer import Typer
 
@@ -31,21 +32,22 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (
-    tune.tune,
-    tune.demo,
-    prepare.prepare,
-    train.train,
-    calibrate.calibrate,
-    doctor.doctor,
-    export.export,
-):
-    app.command(rich_help_panel="Tune")(command)
-app.command("eval", rich_help_panel="Tune")(evaluate.evaluate)
+_tuning, _using = (partial(app.command, rich_help_panel=panel) for panel in ("Tune", "Use"))
+_tuning()(tune.tune)
+_tuning()(tune.demo)
+_tuning()(doctor.doctor)
+_tuning()(prepare.prepare)
+_tuning()(train.train)
+_tuning()(calibrate.calibrate)
+_tuning("eval")(evaluate.evaluate)
+_tuning()(export.export)
 app.add_typer(adapters.app, name="adapters", rich_help_panel="Tune")
 
-for command in (chat.chat, chat.ask, serve.serve, page.page, page.embed):
-    app.command(rich_help_panel="Use")(command)
+_using()(chat.chat)
+_using()(chat.ask)
+_using()(serve.serve)
+_using()(page.page)
+_using()(page.embed)
 app.add_typer(memory.app, name="memory", rich_help_panel="Use")
 app.add_typer(bench.app, name="bench")
 
