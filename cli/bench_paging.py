@@ -101,12 +101,17 @@ def eviction(
 ) -> None:
     """Whether facts come back after leaving a 500-token window. With --model or --adapter, answers too."""
     from ..benchmarks.eviction import run
-    from ..inference.models import token_counter
-    from .chat import open_model
 
-    answerer = open_model(model, adapter, 0) if model or adapter else None
-    count = token_counter(answerer) if answerer else _counter(tokenizer)
-    _show(run(_encoder(embedder), count, seeds=seeds, model=answerer), save, as_json)
+    if model or adapter:
+        from ..inference.models import open_model, token_counter
+        from ..server.resident import choose
+
+        choice = choose(model, adapter)
+        answerer = open_model(choice.model, choice.adapter)
+        tables = run(_encoder(embedder), token_counter(answerer), seeds=seeds, model=answerer)
+    else:
+        tables = run(_encoder(embedder), _counter(tokenizer), seeds=seeds)
+    _show(tables, save, as_json)
 
 
 def _read(locomo: Path | None, longmemeval: Path | None) -> tuple[list["Conversation"], list["Conversation"]]:

@@ -35,7 +35,7 @@ class Embeddings(nn.Module):
         self.token_type_embeddings = nn.Embedding(config.type_vocab_size, config.hidden_size)
         self.LayerNorm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
 
-    def __call__(self, ids: mx.array, types: mx.array) -> mx.array:
+    def __call__(self, ids: mx.array, types: mx.array) -> Any:
         x = self.word_embeddings(ids) + self.token_type_embeddings(types)
         return self.LayerNorm(x + self.position_embeddings.weight[: ids.shape[1]])
 
@@ -46,7 +46,7 @@ class Residual(nn.Module):
         self.dense = nn.Linear(inputs, config.hidden_size)
         self.LayerNorm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
 
-    def __call__(self, x: mx.array, skipped: mx.array) -> mx.array:
+    def __call__(self, x: mx.array, skipped: mx.array) -> Any:
         return self.LayerNorm(self.dense(x) + skipped)
 
 

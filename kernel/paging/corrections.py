@@ -13,9 +13,9 @@ from .words import content_words, vocabulary, words
 RECENT_MATCHES = 50  # How far back one word is followed. It keeps the cost of an add level.
 
 _CUE = re.compile(
-    r"\b(?:actually,|correction|update:|no longer|any ?more|instead|changed|switched|moved|rescheduled|renamed"
-    r"|(?:is|are|am|it['’]s|i['’]m) now|i now|my new \w+(?: \w+)? is|i meant|i was wrong|scratch that"
-    r"|make that)|^actually\b|\bnow[.!]?$"
+    r"\b(?:actually,|correction|update:|no longer|any ?more|instead|changed|switched|moved|rescheduled"
+    r"|renamed|(?:is|are|am|it['’]s|i['’]m) now|i now|my new \w+(?: \w+)? is|i meant|i was wrong"
+    r"|scratch that|make that)|^actually\b|\bnow[.!]?$"
 )
 _RESTATEMENT = re.compile(r"^(?:my|our) ((?:[\w'’-]+ ){1,4}?)(?:is|are) ")
 _ABOUT_THE_LAST_TURN = re.compile(

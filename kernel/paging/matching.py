@@ -64,7 +64,7 @@ def match_keywords(query: Query, index: SearchIndex, view: View) -> Keywords:
         opens[1:] = session[1:] != session[:-1]
         first[places[opens]] += shares[bit]
         counts = np.bincount(session, minlength=len(sizes))
-        sessions += weight * _rarity(np.count_nonzero(opens), len(sizes)) * counts / (counts + damping)
+        sessions += weight * _rarity(int(opens.sum()), len(sizes)) * counts / (counts + damping)
     total = max(float(shares.sum()), 1e-9)
     return Keywords(
         _scaled(scores * view.brevity), _scaled(sessions), held, shares / total, first / total, echoes

@@ -17,17 +17,19 @@ _CONTEXT_WEIGHT = 0.6
 
 # Words that shape a question without saying what it is about.
 _FRAME = vocabulary("""
-    kind type sort mention mentioned say tell remind remember recall describe likely often long ago thing things
-    way ways recently previous earlier conversation chat discuss discussed talk talked talking
+    kind type sort mention mentioned say tell remind remember recall describe likely often long ago
+    thing things way ways recently previous earlier conversation chat discuss discussed talk talked
+    talking
 """)
 _PLEASANTRIES = vocabulary("""
-    hi hello hey hiya howdy thanks thank thx ty cheers bye goodbye ok okay cool great nice awesome perfect lol
-    haha yes yeah yep no nope sure alright good wow sorry welcome hmm fine appreciate later goodnight
-    谢 谢谢 你 好 你好 gracias merci danke hola bonjour
+    hi hello hey hiya howdy thanks thank thx ty cheers bye goodbye ok okay cool great nice awesome
+    perfect lol haha yes yeah yep no nope sure alright good wow sorry welcome hmm fine appreciate later
+    goodnight 谢 谢谢 你 好 你好 gracias merci danke hola bonjour
 """)
 _FILLER = vocabulary("""
-    a all again and am are day doing evening afternoon morning night for get going have help helpful helps how i
-    is it lot much now oh really see so soon sounds that the there today too very well you your worries problem
+    a all again and am are day doing evening afternoon morning night for get going have help helpful
+    helps how i is it lot much now oh really see so soon sounds that the there today too very well you
+    your worries problem
 """)
 _GREETING = re.compile(r"\W*(?:how are you|how['’]?s it going|what['’]?s up|got it|see you|never ?mind)\b")
 _POINTERS = vocabulary("it its that this there then those these they them their he him his she her one")
@@ -36,8 +38,8 @@ _RESUMES = re.compile(
     r"|where (?:were we|was i)\W*$|le(?:ft|ave) off|(?:last|previous) (?:time|session|chat|conversation))"
 )
 _RESUMING_WORDS = vocabulary("""
-    work working worked chatting discussing last time session leave pick continue let recap summarize summarise
-    resume hi hey hello ok okay
+    work working worked chatting discussing last time session leave pick continue let recap summarize
+    summarise resume hi hey hello ok okay
 """)
 _PAST = re.compile(
     r"\b(?:before|used? to|previous|former|old|original|earlier|back then|at first|initial|change|history)"
@@ -75,9 +77,8 @@ def read_query(question: str, recent: Sequence[Memory], today: date, speakers: C
     if recent and _is_follow_up(every):
         turns = [" ".join(turn.content.split())[:300] for turn in recent[-2:] if not turn.refused]
         text = " ".join([*turns, text])
-        weights = dict.fromkeys(_ends(content_words(words(text))), _CONTEXT_WEIGHT) | {
-            word: 1.0 for word in content_words(every)
-        }
+        weights = dict.fromkeys(_ends(content_words(words(text))), _CONTEXT_WEIGHT)
+        weights |= dict.fromkeys(_ends(content_words(every)), 1.0)
     named = {word: key for word in weights if (key := digest(word)) in speakers}
     period, faint = named_period(question, today), set(named)
     if period:
@@ -122,7 +123,7 @@ def looks_back(question: str) -> bool:
 
 
 def _as_said_by(text: str, names: list[str]) -> str:
-    """ "Where does Ana keep her bike?" becomes "Where do I keep my bike?", which is how Ana would put it.
+    """As the named speaker would put it: "Where does Ana keep her bike?" is "Where do I keep my bike?".
 
     A name would otherwise draw the vector toward every message that greets its owner.
     """

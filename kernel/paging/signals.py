@@ -99,7 +99,7 @@ def _of_meaning(meaning: Meaning, keywords: Floats, where: _Surroundings) -> Sig
     totals = np.add.reduceat(meaning.scores, view.session_starts)
     return signals | {
         "meaning_of_session": (totals / view.session_sizes)[where.session],
-        # Its weight is negative, so without a cap it would turn against the very best matches in a large store.
+        # Its weight is negative, so without a cap it would sink the best matches of a large store.
         "meaning_with_keywords": np.minimum(signals["meaning"], 4) * keywords,
         "typical": _typicality(meaning.matrix.take(view.rows[where.places])),
     }

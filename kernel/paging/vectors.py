@@ -93,7 +93,7 @@ class Vectors:
             return None
 
     def matrix(self, seqs: NDArray[np.int64]) -> Matrix | None:
-        """The vectors of the first of `seqs`, which are all that the index holds. None if too few have one."""
+        """The vectors that exist for `seqs`, which are all that the index holds. None if too few do."""
         if self._probe is None:
             return None
         space = self._space()
@@ -203,4 +203,5 @@ class Vectors:
             or not np.isfinite(vectors).all()
         ):
             raise PagefaultError("The embedder failed: it did not return one finite vector for each text.")
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)

@@ -50,7 +50,7 @@ def words(text: str) -> list[str]:
     text = _CLITIC.sub(" ", text.lower() if text.isascii() else _fold(text))
     if text.isascii():
         return [_BASE_FORMS.get(word, word) for word in _ASCII_WORD.findall(text)]
-    found = []
+    found: list[str] = []
     for unspaced, word in _RUN.findall(text):
         found += _pairs(unspaced) if unspaced else [_BASE_FORMS.get(word, word)]
     return found

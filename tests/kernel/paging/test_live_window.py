@@ -35,7 +35,7 @@ def test_a_follow_up_pages_with_the_recent_turns(kernel, chat, filler):
     window = kernel.page("When was that?", limit=4, recent=recent)
     assert told[0] in window.memories
     assert window.recent == recent
-    assert not set(each.id for each in recent) & set(each.id for each in window.memories)
+    assert not {each.id for each in recent} & {each.id for each in window.memories}
 
 
 def test_a_new_subject_ignores_the_recent_turns(kernel, chat, filler):
