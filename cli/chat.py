@@ -1,5 +1,6 @@
 """`pagefault chat` and `ask`. They go through the daemon if it runs, and else run its engine here."""
 
+import json
 import sys
 from collections.abc import Callable, Generator
 from contextlib import closing, contextmanager
@@ -11,8 +12,20 @@ from typer import Argument, Option
 
 from ..kernel import Answer, PagefaultError
 from ..kernel.session import Session
+from .chat_output import explain, introduce, show
 from .memory_output import printable
-from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, Adapter, AsJson, Caution, Db, Embedder, ModelName, Scope
+from .options import (
+    DEFAULT_EMBEDDER,
+    DEFAULT_SCOPE,
+    Adapter,
+    AsJson,
+    Caution,
+    Db,
+    Embedder,
+    Handlers,
+    ModelName,
+    Scope,
+)
 from .serve import anchored, source_of
 from .stores import store_path
 from .terminal import note, print_json
@@ -36,6 +49,7 @@ def chat(
     adapter: Adapter = None,
     caution: Caution = 0.0,
     max_tokens: MaxTokens = None,
+    handlers: Handlers = None,
     privacy: Annotated[str, Option(help="persistent, paused (stores nothing) or incognito.")] = "persistent",
     form: Annotated[bool, Option(help="Form details and summaries between turns.")] = True,
     db: Db = None,
@@ -43,7 +57,7 @@ def chat(
     embedder: Embedder = DEFAULT_EMBEDDER,
 ) -> None:
     """Talk with a model that remembers."""
-    options = _options(model, adapter, caution, max_tokens) | {"privacy": privacy, "form": form}
+    options = _options(model, adapter, caution, max_tokens, handlers) | {"privacy": privacy, "form": form}
     first = _request("Hello", options)  # Bad options fail now, and not at each line.
     if sys.stdin.isatty():
         import readline  # noqa: F401  (Importing it gives `input` line editing and history.)
@@ -68,6 +82,7 @@ def ask(
     adapter: Adapter = None,
     caution: Caution = 0.0,
     max_tokens: MaxTokens = None,
+    handlers: Handlers = None,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
     embedder: Embedder = DEFAULT_EMBEDDER,
@@ -76,7 +91,9 @@ def ask(
     """Answer one question from memory. It stores nothing."""
     if not question.strip():
         raise PagefaultError("The question is empty.")
-    request = _request(question, _options(model, adapter, caution, max_tokens) | {"privacy": "paused"})
+    request = _request(
+        question, _options(model, adapter, caution, max_tokens, handlers) | {"privacy": "paused"}
+    )
     with _connect(request, db, scope, embedder, warm=False) as talk:
         done = _follow(talk(request), (lambda event: None) if as_json else show)[-1]
     if as_json:
@@ -94,31 +111,6 @@ def take_turn(session: Session, model: "AnyModel", text: str) -> Answer | None:
     return None
 
 
-def show(event: "Event") -> None:
-    if event["type"] == "token":
-        print(printable(event["text"]), end="", flush=True)
-    elif event["type"] == "fault":
-        outcome = f"reloaded {event['reloaded']} more" if event["reloaded"] else "nothing more to load"
-        note(f"  fault on “{printable(event['topic'])}”: {outcome}")
-    elif event["type"] == "start" and event["ahead"]:
-        note(f"  waiting behind {event['ahead']} more")
-
-
-def explain(events: list["Event"]) -> str:
-    lines: list[str] = []
-    for event in events:
-        if event["type"] == "window":
-            size = f"{len(event['memories'])} memories and {len(event['recent'])} recent turns"
-            lines[:0] = [f"{size}, {event['tokens']} of {event['budget']} tokens", event["text"]]
-        elif event["type"] == "fault":
-            lines.append(f"Fault on “{event['topic']}”")
-        elif event["type"] == "reload":
-            lines.append(event["text"])
-        elif event["type"] == "done" and event["fault_probability"] is not None:
-            lines.append(f"Fault probability on the first page: {event['fault_probability']:.2f}")
-    return "\n".join(filter(None, lines))
-
-
 @contextmanager
 def _connect(
     request: "TurnRequest", db: Path | None, scope: str, embedder: str, *, warm: bool
@@ -128,10 +120,10 @@ def _connect(
     if (daemon := find_daemon()) and Path(daemon.db) == store_path(db).resolve():
         status = daemon.status()
         selected = None if request.model or request.adapter else status["selected"]
-        note(f"Through the daemon at {daemon.url}. {_introduce(selected) if selected else ''}".strip())
+        note(f"Through the daemon at {daemon.url}. {introduce(selected) if selected else ''}".strip())
         if status["privacy"] in _MODES:
             note(_MODES[status["privacy"]], "yellow")
-        yield lambda request: daemon.turn(request, scope)
+        yield lambda request: _confirming(daemon.turn(request, scope), daemon.confirm)
         return
     if daemon:
         note("The daemon serves another store, so the model is loaded here.")
@@ -141,20 +133,25 @@ def _connect(
     from ..server.settings import Settings
 
     settings = Settings(model=request.model, adapter=request.adapter, privacy=request.privacy)
-    note(_introduce(describe_model(settings.model, settings.adapter)))
+    note(introduce(describe_model(settings.model, settings.adapter)))
     with Engine(source_of(db, scope, embedder), settings, yields_to_training=False) as engine:
         if warm:
             engine.call(
                 lambda worker: worker.resident.load(choose(settings.model, settings.adapter))
             ).result()
-        yield engine.turn
+        yield lambda request: _confirming(engine.turn(request), engine.confirm)
 
 
 def _options(
-    model: str | None, adapter: str | None, caution: float, max_tokens: int | None
+    model: str | None, adapter: str | None, caution: float, max_tokens: int | None, handlers: list[str] | None
 ) -> dict[str, Any]:
     names = {"model": anchored(model), "adapter": anchored(adapter), "session": str(uuid4())}
-    return names | {"caution": caution, "max_tokens": max_tokens}
+    return names | {
+        "caution": caution,
+        "max_tokens": max_tokens,
+        "handlers": handlers,
+        "confirms": sys.stdin.isatty(),
+    }
 
 
 def _request(text: str, options: dict[str, Any]) -> "TurnRequest":
@@ -162,6 +159,17 @@ def _request(text: str, options: dict[str, Any]) -> "TurnRequest":
     from ..server.turns import TurnRequest
 
     return checked(TurnRequest, options | {"text": text.encode(errors="replace").decode()})
+
+
+def _confirming(
+    stream: Generator["Event", None, None], answer: Callable[[str, bool], None]
+) -> Generator["Event", None, None]:
+    with closing(stream):
+        for event in stream:
+            if event["type"] == "confirm":
+                note(printable(f"Run {event['tool']} {json.dumps(event['arguments'])}? [y/N]"), "yellow")
+                answer(event["call"], sys.stdin.readline().strip().lower() in ("y", "yes"))
+            yield event
 
 
 def _follow(stream: Generator["Event", None, None], show: Callable[["Event"], None]) -> list["Event"]:
@@ -186,18 +194,6 @@ def _surviving() -> Generator[None, None, None]:
         note(printable(str(error)), "red")
     finally:
         print()
-
-
-def _introduce(choice: dict[str, Any]) -> str:
-    if choice["sends_to"]:
-        return (
-            f"{choice['model']}: your messages and the memories that they recall go to {choice['sends_to']}."
-        )
-    if choice["remote"]:
-        return str(choice["model"])
-    if choice["adapter"]:
-        return f"{choice['model']}, with {choice['adapter']}"
-    return f"{choice['model']}, untuned: it may guess. `make train` tunes it."
 
 
 def _read_line() -> str | None:

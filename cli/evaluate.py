@@ -1,6 +1,7 @@
 """`pagefault eval`: base against tuned on held-out questions."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..kernel import Limits, PagefaultError
+from ..kernel import Handler, Limits, PagefaultError
 from ..kernel.window import estimate_tokens
-from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Caution, Embedder, Limit, Locomo, ModelName
+from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Caution, Embedder, Handlers, Limit, Locomo, ModelName
 from .prepare import benchmark_embedder, load_locomo
 from .terminal import counting, note, out, print_json
 
@@ -33,6 +34,7 @@ def evaluate(
     caution: Caution = 0.0,
     full: Annotated[bool, Option("--full", help="Add the controls and the curve over thresholds.")] = False,
     judge: Annotated[str | None, Option(help="A remote model that grades each answer.")] = None,
+    handlers: Handlers = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     as_json: AsJson = False,
 ) -> None:
@@ -41,7 +43,9 @@ def evaluate(
     from ..data_prep.synthetic.gauntlet import gauntlet as gauntlet_chats
     from ..evaluation.predictions import sample, write_hypotheses
     from ..evaluation.report import write_report
+    from ..inference.keys import find_key
     from ..inference.registry import pick_adapter
+    from ..tools.toolbox import Toolbox
 
     if longmemeval and gauntlet:
         raise PagefaultError("Give --longmemeval or --gauntlet, not both.")
@@ -53,11 +57,14 @@ def evaluate(
     folder = pick_adapter(adapter, model)
     out.mkdir(parents=True, exist_ok=True)
 
-    comparison = Evaluation(model, folder, embedder, caution, full, judge).run(sample(chosen, limit), corpus)
+    with closing(Toolbox(find_key)) as toolbox:
+        turned_on = toolbox.handlers(handlers or (), confirm=lambda tool, arguments: False)
+        evaluation = Evaluation(model, folder, embedder, caution, full, judge, turned_on)
+        comparison = evaluation.run(sample(chosen, limit), corpus)
     results = write_report(out, comparison)
     for name, outcomes in comparison.outcomes.items() if longmemeval else ():
         write_hypotheses(out / f"{name}-hypotheses.jsonl", outcomes)
-    if gauntlet and folder and not (limit or caution):
+    if gauntlet and folder and not (limit or caution or handlers):
         _record_leak_rate(folder, results["tuned"])
     show_results(results, out, as_json)
 
@@ -76,6 +83,7 @@ class Evaluation:
     caution: float = 0.0
     full: bool = False
     judge: str | None = None
+    handlers: Sequence[Handler] = ()
 
     def run(self, conversations: Sequence["Conversation"], locomo: Sequence["Conversation"]) -> "Comparison":
         """`locomo` is the whole file, to refit the pager without a conversation that it was fitted on."""
@@ -136,7 +144,12 @@ class Evaluation:
             return rankers_without(locomo, name, embedder, count_tokens)
 
         return Exam(
-            conversations, limits, embedder, count_tokens, lambda conversation: refitted(conversation.id)
+            conversations,
+            limits,
+            embedder,
+            count_tokens,
+            lambda conversation: refitted(conversation.id),
+            handlers=self.handlers,
         )
 
 

@@ -18,6 +18,9 @@ Adapter = Annotated[str | None, Option(help="An adapter's folder, or 'none'. Def
 Caution = Annotated[float, Option(help="Above 0 the model declines sooner, and below 0 later. Try 1 or -1.")]
 PresetName = Annotated[str | None, Option("--preset", help="small, 3b, 8b, or a TOML file of changes.")]
 Method = Annotated[str | None, Option(help="lora, or alora: the adapter acts only from the question on.")]
+Handlers = Annotated[
+    list[str] | None, Option("--handler", help="Turn on calc, web or tools. Repeat it for more.")
+]
 Errata = Annotated[Path | None, Option(help="Corrections to LoCoMo's labels, to train on cleaner ones.")]
 Limit = Annotated[int | None, Option(min=1, help="Use at most this many questions, drawn by a fixed seed.")]
 

@@ -1,12 +1,12 @@
-"""`pagefault serve`."""
+"""`pagefault serve` and `pagefault mcp`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, Adapter, Db, Embedder, ModelName, Scope, given
-from .stores import store_path
+from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, Adapter, Db, Embedder, Handlers, ModelName, Scope, given
+from .stores import open_kernel, store_path
 from .terminal import note
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ def serve(
     allow_host: Annotated[list[str] | None, Option(help="Another name that it is reached by.")] = None,
     model: ModelName = None,
     adapter: Adapter = None,
+    handlers: Handlers = None,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
     embedder: Embedder = DEFAULT_EMBEDDER,
@@ -26,10 +27,18 @@ def serve(
     """Run the daemon: the web app, the HTTP API and an OpenAI-compatible endpoint."""
     from ..server import daemon
 
-    changes = given({"model": anchored(model), "adapter": anchored(adapter)})
+    changes = given({"model": anchored(model), "adapter": anchored(adapter), "handlers": handlers})
     changes |= {"model": None} if adapter and not model else {}  # An adapter brings its own.
     source = source_of(db, scope, embedder)
     daemon.serve(source, host, port, allow_host or (), changes, lambda url: note(f"Serving on {url}", "bold"))
+
+
+def mcp(db: Db = None, scope: Scope = DEFAULT_SCOPE, embedder: Embedder = DEFAULT_EMBEDDER) -> None:
+    """Serve the memory to a desktop assistant or an editor, as an MCP server on stdio."""
+    from ..server.mcp_server import memory_server
+
+    with memory_server(lambda: open_kernel(db, scope, embedder)) as server:
+        server.run()
 
 
 def source_of(db: Path | None, scope: str, embedder: str) -> "Source":

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
-from ..kernel import Answer, Kernel, Limits, Model, Window
+from ..kernel import Answer, Handler, Kernel, Limits, Model, Window
 from ..kernel.files import write_text
 from ..kernel.loop import run_loop
 from ..kernel.paging.models import Embedder
@@ -32,6 +32,7 @@ class Exam:
     # For a conversation that the shipped rankers were fitted on, ones that were fitted without it.
     rankers: Callable[[Conversation], Mapping[str, Ranker] | None] = lambda conversation: None
     control: Control | None = None
+    handlers: Sequence[Handler] = ()
 
     @property
     def questions(self) -> list[Question]:
@@ -54,7 +55,9 @@ class Exam:
     def _answer(self, kernel: Kernel, conversation: Conversation, place: int, model: Model) -> Answer:
         questions, limits, today = conversation.questions, self.limits, conversation.today
         if self.control is None:
-            return kernel.ask(questions[place].text, model, limits=limits, today=today)
+            return kernel.ask(
+                questions[place].text, model, limits=limits, handlers=self.handlers, today=today
+            )
         window = Window()
         if self.control == "another question's window":
             other = questions[place - len(questions) // 2]  # Far off, because neighbours share evidence.

@@ -2,6 +2,7 @@
 
 from .continuity import ContinuityEngine
 from .errors import PagefaultError
+from .handlers import Handler
 from .kernel import Kernel
 from .loop import Answer, Fault, Limits, Model, Reply
 from .memory import Memory
@@ -11,6 +12,7 @@ __all__ = [
     "Answer",
     "ContinuityEngine",
     "Fault",
+    "Handler",
     "Kernel",
     "Limits",
     "Memory",

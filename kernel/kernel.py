@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from .doubt import doubt
 from .errors import PagefaultError
+from .handlers import Handler
 from .loop import Answer, Event, Limits, Model, run_loop
 from .memory import Memory
 from .paging.models import Embedder
@@ -144,6 +145,7 @@ class Kernel:
         *,
         limits: Limits = _LIMITS,
         recent: Sequence[Memory] = (),
+        handlers: Sequence[Handler] = (),
         today: date | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
     ) -> Answer:
@@ -158,6 +160,7 @@ class Kernel:
             window,
             lambda topic, loaded: self.reload(question, topic, loaded, limits, today=today),
             max_reloads=limits.reloads,
+            handlers=handlers,
             today=today,
             on_event=on_event,
         )

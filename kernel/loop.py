@@ -1,15 +1,18 @@
 """The one loop: generate, and on a fault reload and generate again, or refuse."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from .errors import PagefaultError
+from .handlers import Handler
 from .memory import Memory
 from .prompt import Message, build_prompt
-from .protocol import REFUSAL, screen
+from .protocol import MARKER, REFUSAL, screen
 from .window import Window
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,14 @@ class Limits:
 @dataclass(frozen=True)
 class Fault:
     topic: str
-    reload: Window = field(default_factory=Window)  # Empty if the fault ended in a refusal.
+    reload: Window = field(default_factory=Window)
+    marker: str = MARKER
+    result: str = ""  # What a handler brought.
+    problem: str = ""  # Or why it brought nothing.
+
+    @property
+    def resolved(self) -> bool:
+        return bool(self.reload.memories or self.result)
 
 
 @dataclass(frozen=True)
@@ -71,32 +81,48 @@ def run_loop(
     reload: Reload,
     *,
     max_reloads: int,
+    handlers: Sequence[Handler] = (),
     today: date | None = None,
     on_event: Callable[[Event], None] = lambda event: None,
 ) -> Answer:
+    """`max_reloads` bounds the rounds after the first, whichever kind of fault they follow."""
+    by_marker, usages = {h.marker: h for h in handlers}, [h.usage for h in handlers]
     faults: list[Fault] = []
     probabilities = []
     while True:
-        reloads = [fault.reload for fault in faults]
-        reply = model.reply(build_prompt(window, question, today=today, reloads=reloads))
+        reloads = [fault.reload for fault in faults if fault.reload.memories]
+        results = [fault.result for fault in faults if fault.result]
+        reply = model.reply(
+            build_prompt(window, question, today=today, reloads=reloads, usages=usages, results=results)
+        )
         probabilities.append(reply.fault_probability)
-        text, topic = _relay(reply, on_event)
-        if topic is None and text:
+        text, request = _relay(screen(reply.pieces, list(by_marker)), on_event)
+        if request is None and text:
             return Answer(text, False, faults, window, probabilities[0])
 
-        topic = topic or question
-        repeated = topic.casefold() in (fault.topic.casefold() for fault in faults)
-        exhausted = repeated or len(faults) == max_reloads
-        faults.append(Fault(topic, Window() if exhausted else reload(topic, [window, *reloads])))
-        on_event(faults[-1])
-        if not faults[-1].reload.memories:
-            on_event(REFUSAL)
-            return Answer(REFUSAL, True, faults, window, probabilities[0])
+        marker, topic = request or (MARKER, "")
+        fault = Fault(topic or question, marker=marker)
+        repeated = any((f.marker, f.topic.casefold()) == (marker, fault.topic.casefold()) for f in faults)
+        if not repeated and len(faults) < max_reloads:
+            if marker == MARKER:
+                fault = replace(fault, reload=reload(fault.topic, [window, *reloads]))
+            elif marker in by_marker and topic:
+                result, problem = by_marker[marker].handle(topic)
+                fault = replace(fault, result=result, problem=problem)
+        faults.append(fault)
+        on_event(fault)
+        if not fault.resolved:
+            on_event(text := _refusal(fault))
+            return Answer(text, True, faults, window, probabilities[0])
 
 
-def _relay(reply: Reply, show: Callable[[str], None]) -> tuple[str, str | None]:
-    """Show a reply as it streams. Return what was shown, and the topic if it ended in a fault."""
-    shown, stream = "", screen(reply.pieces)
+def _refusal(fault: Fault) -> str:
+    return REFUSAL if fault.marker == MARKER else f"I could not work that out. {fault.problem}".strip()
+
+
+def _relay(stream: Generator[str, None, T], show: Callable[[str], None]) -> tuple[str, T]:
+    """Show a screened reply as it streams. Return what was shown, and how it ended."""
+    shown = ""
     while True:
         try:
             piece = next(stream)

@@ -22,13 +22,23 @@ class Message(TypedDict):
 
 
 def build_prompt(
-    window: Window, question: str, *, today: date | None = None, reloads: Sequence[Window] = ()
+    window: Window,
+    question: str,
+    *,
+    today: date | None = None,
+    reloads: Sequence[Window] = (),
+    usages: Sequence[str] = (),
+    results: Sequence[str] = (),
 ) -> list[Message]:
-    """Order the parts from the most lasting to the least, so that a reload keeps the cached prefix."""
-    messages = [Message(role="system", content=f"{INSTRUCTIONS}\n\nMemories:\n{window.text or '(none)'}")]
+    """Order the parts from the most lasting to the least, so that a reload keeps the cached prefix.
+
+    `usages` and `results` come from fault handlers. Without them, nothing of theirs is in the prompt.
+    """
+    instructions = "\n".join([INSTRUCTIONS, *usages])
+    messages = [Message(role="system", content=f"{instructions}\n\nMemories:\n{window.text or '(none)'}")]
     for turn in window.recent:
         _append(messages, "assistant" if turn.source_role == "assistant" else "user", defuse(turn.content))
-    parts = [f"More memories:\n{reload.text}" for reload in reloads]
+    parts = [f"More memories:\n{reload.text}" for reload in reloads] + list(map(defuse, results))
     if today:
         parts.append(f"Today is {today.day} {today:%B %Y}.")
     _append(messages, "user", "\n\n".join([*parts, defuse(question)]))

@@ -7,9 +7,11 @@ from typing import Any
 from uuid import uuid4
 
 from .forming import CHAT
+from .handlers import Handler
 from .kernel import Kernel
 from .loop import Answer, Event, Limits, Model
 from .memory import Memory
+from .protocol import MARKER
 
 RECENT_MESSAGES = 4
 
@@ -38,6 +40,7 @@ class Session:
         on_event: Callable[[Event], None] = lambda event: None,
         *,
         recent: Sequence[Memory] | None = None,
+        handlers: Sequence[Handler] = (),
     ) -> Turn:
         """What the user said is stored even if the reply fails or is interrupted."""
         question = self.message(said, "user") if isinstance(said, str) else said
@@ -47,6 +50,7 @@ class Session:
                 model,
                 limits=limits,
                 recent=self.recent() if recent is None else recent,
+                handlers=handlers,
                 today=datetime.now().date(),
                 on_event=on_event,
             )
@@ -90,6 +94,7 @@ def _trace(answer: Answer, limits: Limits) -> dict[str, Any]:
     trace = {
         "paged": len(window.memories),
         "reloaded": [len(fault.reload.memories) for fault in answer.faults],
+        "handled": [fault.marker != MARKER for fault in answer.faults],
         "tokens": window.tokens,
         "budget": limits.tokens,
         "fault_probability": answer.fault_probability,

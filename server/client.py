@@ -57,6 +57,12 @@ class Daemon:
                         return
         raise PagefaultError("The daemon stopped in the middle of the turn.")
 
+    def confirm(self, call: str, allow: bool) -> None:
+        with self._request(
+            "POST", "/v1/turn/confirm", json.dumps({"call": call, "allow": allow}).encode(), 30
+        ):
+            pass
+
     @contextmanager
     def _request(
         self, method: str, path: str, body: bytes | None = None, timeout: float | None = None

@@ -16,7 +16,7 @@ from ..kernel.store import Store
 from .client import is_held
 from .media import decode_image
 from .resident import describe_model
-from .settings import Settings, strictest
+from .settings import Settings, checked, strictest
 from .turns import ENDINGS, Cancelled, Event, Job, Refused, TurnRequest
 from .worker import Source, Worker, choice_for
 
@@ -73,6 +73,15 @@ class Engine:
             job.cancelled.set()
         return len(jobs)
 
+    def confirm(self, call: str, allow: bool) -> None:
+        with self._lock:
+            for job in self._jobs.values():
+                waiting, answer = job.awaiting or (None, None)
+                if waiting == call and answer and not answer.done():
+                    answer.set_result(allow)
+                    return
+        raise Refused(404, "No tool call with that id is waiting. It may have timed out.")
+
     def call(self, work: Callable[[Worker], T]) -> "Future[T]":
         future: Future[T] = Future()
         with self._lock:
@@ -88,7 +97,7 @@ class Engine:
         with self._lock:
             if "model" in changes:
                 changes = {"adapter": None} | changes  # The old one belongs to the old model.
-            settings = self.settings.model_copy(update=changes)
+            settings = checked(Settings, self.settings.model_dump() | changes)
             if changes.keys() & {"model", "adapter"}:
                 describe_model(settings.model, settings.adapter)
             save(settings)

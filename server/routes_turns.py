@@ -21,9 +21,14 @@ class Cancel(Strict):
     id: Name | None = None
 
 
+class Confirmation(Strict):
+    call: Name
+    allow: bool
+
+
 @router.post("/turn", response_class=StreamingResponse, responses=EVENT_STREAM)
 async def take_turn(turn: TurnRequest, context: InScope) -> StreamingResponse:
-    """Events: `start`; `loading`, `token`, `fault`, `reload`, `window`; `done`, `cancelled` or `error`."""
+    """Events: `start`, then `token`, `fault`, `reload` and others, then `done`, `cancelled` or `error`."""
     events = await context.start_turn(turn)
     return StreamingResponse(
         (server_sent(e, e["type"]) async for e in events), media_type="text/event-stream"
@@ -34,6 +39,13 @@ async def take_turn(turn: TurnRequest, context: InScope) -> StreamingResponse:
 def cancel_turn(engine: TheEngine, which: Cancel | None = None) -> dict[str, int]:
     """Cancel the turn whose `start` event gave this id or, without one, every turn."""
     return {"cancelled": engine.cancel(which.id if which else None)}
+
+
+@router.post("/turn/confirm")
+def confirm_call(engine: TheEngine, answer: Confirmation) -> dict[str, bool]:
+    """Allow or deny the tool call that a `confirm` event asked about."""
+    engine.confirm(answer.call, answer.allow)
+    return {"allow": answer.allow}
 
 
 @router.get("/turn/trace")

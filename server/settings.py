@@ -10,6 +10,7 @@ from ..kernel.files import home, read_json
 
 Privacy = Literal["persistent", "paused", "incognito"]  # From the most open to the least.
 Name = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00-\x1f]+$")]
+HandlerName = Literal["calc", "web", "tools"]
 Caution = Annotated[float, Field(ge=-20, le=20)]
 MaxTokens = Annotated[int, Field(ge=1, le=100_000)]
 
@@ -30,6 +31,7 @@ class Settings(Strict):
     )
     privacy: Privacy = "persistent"
     max_tokens: MaxTokens = 1024
+    handlers: list[HandlerName] = Field(default=[], max_length=3, description="Faults beyond memory.")
     forming: bool = Field(default=True, description="Form details and summaries between turns.")
     idle_minutes: float = Field(
         default=15, ge=0, le=10_080, description="Unload the model after this. 0: never."

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 from uuid import uuid4
@@ -12,9 +13,11 @@ from pydantic import Field
 from ..kernel import Fault, Memory, PagefaultError, Window
 from ..kernel.loop import Event as LoopEvent
 from ..kernel.prompt import Message
-from .settings import Caution, MaxTokens, Name, Privacy, Strict
+from ..kernel.protocol import MARKER
+from .settings import Caution, HandlerName, MaxTokens, Name, Privacy, Strict
 
 MAX_CHARACTERS = 100_000
+CONFIRM_SECONDS = 120
 ENDINGS = ("done", "cancelled", "error")  # A turn's last event is one of these.
 
 Event = dict[str, Any]  # Its "type" is the name of the server-sent event.
@@ -31,10 +34,12 @@ class TurnRequest(Strict):
         default="persistent", description="It counts only if stricter than the daemon's mode."
     )
     form: bool = Field(default=True, description="False: this turn does not set off forming.")
-    model: Name | None = Field(default=None, description="For this turn only, like the three below.")
+    model: Name | None = Field(default=None, description="For this turn only, like the four below.")
     adapter: Name | None = None
     caution: Caution = 0.0
     max_tokens: MaxTokens | None = None
+    handlers: list[HandlerName] | None = Field(default=None, max_length=3)
+    confirms: bool = Field(default=False, description="The client answers `confirm` events.")
 
 
 class Refused(PagefaultError):
@@ -68,6 +73,19 @@ class Job:
     privacy: Privacy = "persistent"  # The strictest mode that held at any time since it was asked for.
     cancelled: threading.Event = field(default_factory=threading.Event)
     asked_at: float = field(default_factory=time.perf_counter)
+    awaiting: tuple[str, "Future[bool]"] | None = None  # The call that the user is being asked about.
+
+    def confirm(self, tool: str, arguments: dict[str, Any]) -> bool:
+        """Ask the user. Silence, a stop, or a client that cannot ask all mean no."""
+        if not self.request.confirms:
+            return False
+        call, answer = self.awaiting = str(uuid4()), Future[bool]()
+        self.emit({"type": "confirm", "call": call, "tool": tool, "arguments": arguments})
+        deadline = time.monotonic() + CONFIRM_SECONDS
+        while not (answer.done() or self.cancelled.wait(0.05) or time.monotonic() > deadline):
+            pass
+        self.awaiting = None
+        return answer.done() and answer.result() and not self.cancelled.is_set()
 
     def check(self) -> None:
         if self.cancelled.is_set():
@@ -80,6 +98,10 @@ def relay_to(emit: Callable[[Event], None]) -> Callable[[LoopEvent], None]:
     def relay(event: LoopEvent) -> None:
         if not isinstance(event, Fault):
             emit({"type": "token", "text": event})
+            return
+        if event.marker != MARKER:
+            handler = event.marker.removesuffix("_NEEDED").lower()
+            emit({"type": "handled", "handler": handler, "request": event.topic, "problem": event.problem})
             return
         emit({"type": "fault", "topic": event.topic, "reloaded": len(event.reload.memories)})
         if event.reload.memories:

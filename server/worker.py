@@ -15,15 +15,17 @@ from uuid import uuid4
 import mlx.core as mx
 
 from ..inference.generation import LocalModel
+from ..inference.keys import find_key
 from ..inference.models import AnyModel, token_counter
 from ..inference.remote import Image
 from ..inference.saved_cache import erasures
-from ..kernel import Kernel, Memory, PagefaultError, forming
+from ..kernel import Handler, Kernel, Memory, PagefaultError, forming
 from ..kernel.paging.models import Embedder, find_model
 from ..kernel.prompt import Message
 from ..kernel.protocol import REFUSAL, screen
 from ..kernel.session import RECENT_MESSAGES, Session
 from ..kernel.store import Store
+from ..tools.toolbox import Toolbox
 from . import media, resent
 from .resident import Choice, Resident, choose
 from .settings import Privacy, Settings
@@ -65,6 +67,7 @@ class Worker:
         self._unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
         self._erasures = erasures(self.store)[0]
         self._embed_after = 0.0
+        self._toolbox = Toolbox(find_key)
 
     @property
     def has_forming(self) -> bool:
@@ -162,6 +165,7 @@ class Worker:
 
     def close(self) -> None:
         try:
+            self._toolbox.close()
             self.resident.unload()
             for kernel in self._kernels.values():
                 kernel.close()
@@ -185,10 +189,12 @@ class Worker:
         try:
             try:
                 model = self._model(job, settings, image)
+                names = settings.handlers if job.request.handlers is None else job.request.handlers
+                handlers = self._toolbox.handlers(names, job.confirm)
             except BaseException:
                 session.keep(question)
                 raise
-            return self._answer(job, session, question, model)
+            return self._answer(job, session, question, model, handlers)
         finally:
             if image:
                 media.keep_image(kernel.store, question, image)
@@ -228,7 +234,9 @@ class Worker:
             model = replace(model, threshold=settings.threshold)
         return model.with_caution(job.request.caution)
 
-    def _answer(self, job: Job, session: Session, question: Memory, model: AnyModel) -> Event:
+    def _answer(
+        self, job: Job, session: Session, question: Memory, model: AnyModel, handlers: list[Handler]
+    ) -> Event:
         session.kernel.count_tokens = token_counter(model)
         watched = watch(model, job.check, job.client.instructions if job.client else "")
         recent = None
@@ -243,10 +251,10 @@ class Worker:
                 token_times.append(time.perf_counter())
             job.emit(event)
 
-        turn = session.turn(question, watched, model.limits, relay_to(emit), recent=recent)
+        turn = session.turn(question, watched, model.limits, relay_to(emit), recent=recent, handlers=handlers)
         total, answer = time.perf_counter() - started, turn.answer
         if cache:
-            cache.private = not turn.stored or bool(recent or watched.instructions)
+            cache.private = not turn.stored or bool(recent or watched.instructions or handlers)
         if turn.stored and job.request.form:
             self._unformed[job.scope] = session.id
         job.emit({"type": "window", **describe(answer.window), "budget": model.limits.tokens})

@@ -1,6 +1,6 @@
 // The one endless timeline, and the turn that is under way.
 import * as api from "./api.js";
-import { $, clock, day, fill, h, saidAt, toast } from "./dom.js";
+import { $, clock, day, dialog, fill, h, saidAt, toast } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { inspect } from "./record.js";
 import { faultLine, traceView } from "./trace.js";
@@ -85,7 +85,7 @@ function stored(memory) {
 }
 
 async function send() {
-  const body = { text: text.value.trim() || (image && "[image]"), image };
+  const body = { text: text.value.trim() || (image && "[image]"), image, confirms: true };
   if (running || !body.text) return;
   const now = new Date();
   const [prose, progress] = [h("div.prose"), h("p.progress", "Recalling")];
@@ -135,11 +135,25 @@ const handlers = {
     fill(live.progress, h("span.fault", faultLine(topic, reloaded)));
     fill(live.prose, (live.text = ""));
   },
+  confirm({ call, tool, arguments: values }) {
+    let answered = false;
+    function answer(allow) {
+      answered = true;
+      return api.post("turn/confirm", { call, allow });
+    }
+    const box = dialog(`Run ${tool}?`, h("pre", JSON.stringify(values, null, 2)), { action: "Run", danger: true, submit: () => answer(true) });
+    box.addEventListener("close", () => answered || answer(false).catch(() => {})); // It may have timed out.
+  },
+  handled({ handler, request }, live) {
+    live.faults.push({ topic: request, memories: [], handled: true });
+    live.prose.before(h("p.muted", `${handler}: ${request}`));
+    fill(live.prose, (live.text = ""));
+  },
   reload: ({ memories }, live) => (live.faults.at(-1).memories = memories),
   window: (event, live) => (live.window = event),
   done(event, { question, reply, prose, progress, now, faults, window: { memories, recent, tokens, budget } }) {
     const reloaded = faults.map((fault) => fault.memories.length);
-    const trace = { paged: memories.length, reloaded, tokens, budget, fault_probability: event.fault_probability };
+    const trace = { paged: memories.length, reloaded, handled: faults.map((fault) => fault.handled), tokens, budget, fault_probability: event.fault_probability };
     prose.classList.toggle("refused", event.refused);
     progress.replaceWith(traceView(trace, () => ({ memories, faults, recent }), event.timings));
     if (!event.stored) return reply.append(h("span.stamp", "not stored"));

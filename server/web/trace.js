@@ -3,7 +3,7 @@ import { counted, fill, h } from "./dom.js";
 import { rows } from "./record.js";
 
 /** `load` gives the memories, and is called when the trace is opened. */
-export function traceView({ paged, reloaded, tokens, budget, fault_probability: probability }, load, timings) {
+export function traceView({ paged, reloaded, handled, tokens, budget, fault_probability: probability }, load, timings) {
   const size = `${tokens.toLocaleString()} of ${budget.toLocaleString()} tokens`;
   const summary = h(
     "summary",
@@ -24,7 +24,7 @@ export function traceView({ paged, reloaded, tokens, budget, fault_probability: 
       body,
       h("p.muted", figures.filter(Boolean).join(" · ")),
       memories.length > 0 && [h("h3", "Paged in"), rows(memories)],
-      faults.map((fault, at) => [h("h3.fault", faultLine(fault.topic, reloaded[at])), fault.memories.length > 0 && rows(fault.memories)]),
+      faults.map((fault, at) => [h("h3.fault", handled?.[at] ? "Fault passed to a handler" : faultLine(fault.topic, reloaded[at])), fault.memories.length > 0 && rows(fault.memories)]),
       recent.length > 0 && h("p.muted", `It also saw the last ${counted(recent.length, "message", "messages")}.`),
     );
   }

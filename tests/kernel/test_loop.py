@@ -34,7 +34,7 @@ def screened(pieces):
         while True:
             shown += next(stream)
     except StopIteration as end:
-        return shown, end.value
+        return shown, end.value and end.value[1]
 
 
 def test_a_fault_reloads_on_its_topic_and_writes_nothing():

@@ -5,6 +5,8 @@ import json
 import os
 import shutil
 import signal
+import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -152,3 +154,18 @@ def test_import_export_settings_and_scrolling_back_behind_a_token(page, api):
 
         page.goto(f"{daemon.url}/docs")
         expect(page.locator("summary").first).to_have_text("POST /v1/turn")
+
+
+def test_a_tool_call_waits_for_the_user(page, daemon, api, pagefault_home):
+    notes = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "tools/notes_server.py")]}
+    (pagefault_home / "mcp.json").write_text(json.dumps({"mcpServers": {"notes": notes}}))
+    daemon.set(handlers=["tools"], forming=False)
+    open_app(page, daemon)
+    for button, reply in (("Cancel", "did not confirm"), ("Run", "Noted.")):
+        api.replies.append('TOOL_NEEDED: notes.add {"text": "<b>milk</b>"}')
+        page.get_by_role("textbox", name="Message").fill("Note milk.")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("dialog")).to_contain_text("<b>milk</b>")
+        page.get_by_role("button", name=button, exact=True).click()
+        expect(page.locator(".reply").last).to_contain_text(reply)
+        expect(page.get_by_role("button", name="Send")).to_be_visible()
