@@ -41,23 +41,29 @@ def corrected(
     statements_with: Callable[[str], list[int]],
     last_statement: Callable[[], list[int]],
 ) -> list[int]:
-    """The seqs of up to two of the speaker's earlier statements, those sharing the most and rarest words."""
-    subject = [word for word in content_words(every) if word not in _CUE_WORDS]
-    text = memory.content.strip().lower()
-    enough = max(1, len(subject) / 4)
-    if not _CUE.search(text) and (restated := _RESTATEMENT.search(text)):
-        # With no word of change, "my pool locker is 52" replaces only what named the very same thing.
-        subject = content_words(words(restated[1]))
-        enough = len(subject)
-    shared: Counter[int] = Counter()
-    rarity: dict[int, float] = {}
-    for word in subject:
-        matches = statements_with(word)
-        for seq in matches:
-            shared[seq] += 1
-            rarity[seq] = rarity.get(seq, 0) + len(matches) ** -0.5
-    best = sorted((seq for seq in shared if shared[seq] >= enough), key=lambda seq: (-rarity[seq], -seq))
-    links = [seq for seq in best[:2] if rarity[seq] >= max(0.4, 0.7 * rarity[best[0]])]
-    if len(subject) <= 3 and _ABOUT_THE_LAST_TURN.search(text):
-        links = list(dict.fromkeys([*links[:1], *last_statement(), *links[1:]]))
-    return links[:2]
+    """The seqs of up to two of the speaker's earlier statements."""
+    text, links = memory.content.strip().lower(), []
+    if restated := _RESTATEMENT.search(text):  # The last statement that named the very same thing.
+        found = [set(statements_with(word)) for word in _subject(words(restated[1]))]
+        links = sorted(set.intersection(*found))[-1:] if found else []
+    if _CUE.search(text):
+        subject = _subject(every)
+        if len(subject) <= 2 and not restated and _ABOUT_THE_LAST_TURN.search(text):
+            links += last_statement()
+        links += _most_alike([statements_with(word) for word in subject])
+    return list(dict.fromkeys(links))[:2]
+
+
+def _subject(every: list[str]) -> list[str]:
+    return [word for word in content_words(every) if word not in _CUE_WORDS]
+
+
+def _most_alike(matches: list[list[int]]) -> list[int]:
+    """From each word's statements, those that share the most words and the rarest."""
+    shared = Counter(seq for found in matches for seq in found)
+    rarity = dict.fromkeys(shared, 0.0)
+    for found in matches:
+        for seq in found:
+            rarity[seq] += len(found) ** -0.5
+    best = sorted((seq for seq in shared if 4 * shared[seq] >= len(matches)), key=lambda s: (-rarity[s], -s))
+    return [seq for seq in best[:2] if rarity[seq] >= max(0.4, 0.7 * rarity[best[0]])]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import islice
 
@@ -21,7 +21,8 @@ from .ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
 from .signals import CANDIDATES, gather, measure
 from .vectors import Vectors
 
-_MAX_CORRECTIONS = 3  # Of a value that keeps changing, the newest are enough.
+# Of a value that keeps changing, only so many corrections come with it.
+_NEAREST, _NEWEST = 6, 2
 
 
 @dataclass(frozen=True)
@@ -118,33 +119,32 @@ class Pager:
                 if seq not in memories:  # Another process has just erased it.
                     continue
                 why = {} if parts is None else dict(zip(found.names, parts[:, column].tolist(), strict=True))
-                memory, newer = memories[seq], self._newer(seq, memories[seq], found)
-                if memory.status == "superseded" and not (outdated and newer):
-                    if not newer:
-                        continue
-                    seq, memory, newer = newer[0].seq, newer[0].memory, newer[1:]
-                yield Hit(seq, memory, "ranked", float(scores[column]), why, newer)
+                hit = Hit(seq, memories[seq], "ranked", float(scores[column]), why)
+                if settled := self._with_newer(hit, found, outdated):
+                    yield settled
 
-    def _newer(self, seq: int, memory: Memory, found: Candidates) -> list[Hit]:
-        """What must be loaded with a memory: its current version first, then what corrects it."""
-        newer, waiting, later = [], [seq], set[int]()
-        if memory.status == "superseded":
-            current, version = [*self.store.versions([seq]).get(seq, {seq: memory}).items()][-1]
-            if current == seq or current in found.hidden:
-                return []
-            newer, waiting = [Hit(current, version, f"replaces {memory.id}")], [current]
-        while waiting:
-            fresh = set(found.corrections.get(waiting.pop(), ())) - later
-            later |= fresh
-            waiting += fresh
-        for other, correction in (
-            self.store.fetch(sorted(later)[-_MAX_CORRECTIONS:]) if later else {}
-        ).items():
-            if correction.status == "superseded":
-                newer += self._newer(other, correction, found)
-            else:
-                newer.append(Hit(other, correction, f"may correct {memory.id}"))
-        return newer
+    def _with_newer(self, hit: Hit, found: Candidates, outdated: bool) -> Hit | None:
+        """The hit with all that must be loaded beside it."""
+        superseded = hit.memory.status == "superseded"
+        if not superseded and hit.seq not in found.corrections:
+            return hit
+        versions = self._current([hit.seq], found) if superseded else {}
+        if superseded and not versions:
+            return None
+        later = _followed(found.corrections, next(iter(versions), hit.seq))
+        corrections = self._current(sorted({*later[:_NEAREST], *sorted(later)[-_NEWEST:]}), found)
+        newer = [Hit(seq, memory, f"replaces {hit.memory.id}") for seq, memory in versions.items()]
+        newer += [Hit(seq, memory, f"may correct {hit.memory.id}") for seq, memory in corrections.items()]
+        if superseded and not outdated:
+            return replace(hit, seq=newer[0].seq, memory=newer[0].memory, newer=newer[1:])
+        return replace(hit, newer=newer)
+
+    def _current(self, seqs: list[int], found: Candidates) -> dict[int, Memory]:
+        """The current version of each, where there is one in view."""
+        chains = self.store.versions(seqs)
+        latest = (max(chains[seq]) if seq in chains else seq for seq in seqs)
+        memories = self.store.fetch(seq for seq in latest if seq not in found.hidden)
+        return {seq: memory for seq, memory in memories.items() if memory.status != "superseded"}
 
     def _last_session(self, count: int, recent: Sequence[Memory], exclude: Collection[str]) -> Iterator[Hit]:
         """Its last turns first. The session that is under way is the last only if there is no other."""
@@ -176,3 +176,12 @@ class Pager:
     def _expired(self) -> list[int]:
         sql = "SELECT seq FROM memories WHERE scope = :scope AND expires <= :now"
         return [seq for (seq,) in self.store.execute(sql)]
+
+
+def _followed(links: Mapping[int, list[int]], start: int) -> list[int]:
+    """All that `start` leads to, nearest first."""
+    reached: dict[int, None] = {}
+    step = [start]
+    while step := sorted({other for seq in step for other in links.get(seq, ()) if other not in reached}):
+        reached |= dict.fromkeys(step)
+    return list(reached)

@@ -193,3 +193,12 @@ def test_what_was_paged_inside_a_transaction_is_forgotten_when_it_rolls_back(ker
         raise KeyboardInterrupt
     kernel.add([Memory("I flew a kite.", speaker="Ana")])
     assert contents(kernel.rank("Ana")) == ["I flew a kite."]
+
+
+@pytest.mark.parametrize("changes", [5, 30])
+def test_a_value_that_keeps_changing_comes_with_the_last_word(kernel, changes):
+    series = [Memory("By the sauna, my locker is 0.")]
+    series += [Memory(f"My locker is now {number}.") for number in range(1, changes)]
+    kernel.add(series)
+    assert kernel.page("sauna", 2).memories == series[-2:]
+    assert kernel.page("sauna").memories == (series if changes == 5 else series[:7] + series[-2:])
