@@ -140,3 +140,14 @@ def test_bad_input_gets_one_line_and_loses_nothing(tiny_model, tiny_adapter, tmp
         with pytest.raises(PagefaultError, match=complaint):
             run(*arguments)
     assert (adapter / WEIGHTS).read_bytes() == (tiny_adapter / WEIGHTS).read_bytes()
+
+
+def test_bench_train_runs_both_trainers_on_the_same_examples(tiny_model, monkeypatch):
+    monkeypatch.setattr("pagefault.benchmarks.train.BATCH_SIZES", (2,))
+    monkeypatch.setenv("MLX_DISABLE_COMPILE", "1")  # The stock step's kernels take minutes to build on Linux.
+    results = run("bench", "train", "--model", tiny_model, "--windows", 1, "--minutes", 0.001)
+    runs = results["runs"]
+    assert runs["ours"]["examples"] == runs["ours_unshared"]["examples"] == results["questions_per_window"]
+    assert runs["stock"]["examples"] == runs["ours"]["examples"] // 2 * 2
+    assert 1 < results["flops_8b"]["ratio"] < results["questions_per_window"] * 1.2
+    assert all(0 < side["valid_loss"] < 50 for side in results["equal_time"].values())
