@@ -33,6 +33,8 @@ def explain(events: list["Event"]) -> str:
             lines.append(f"{event['handler']}: {event['request']}")
         elif event["type"] == "reload":
             lines.append(event["text"])
+        elif event["type"] == "done" and event["refused"] and not event["faults"]:
+            lines.append(f"The best matches were said by someone else: doubt {event['doubt']:.2f}")
         elif event["type"] == "done" and event["fault_probability"] is not None:
             lines.append(f"Fault probability on the first page: {event['fault_probability']:.2f}")
     return "\n".join(filter(None, lines))

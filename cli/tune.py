@@ -30,7 +30,7 @@ Out = Annotated[
 ]
 Steps = Annotated[int | None, Option(help="Train for exactly this many steps.")]
 
-_DEMO_QUESTIONS = 32
+_DEMO_QUESTIONS = 30
 _DEMO_SEED = -2  # Training and calibration draw their chats from other seeds.
 _DEMO_CHAT = (
     ("My gym locker is 4417.", "My sister Ingrid lives in Tromsø."),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -66,7 +66,7 @@ class Layer(nn.Module):
         )
         mixed = linux.attention(q, k, v, scale=q.shape[3] ** -0.5, mask=mask)
         x = self.attention["output"](mixed.swapaxes(1, 2).reshape(x.shape), x)
-        return self.output(linux.gelu(self.intermediate["dense"](x)), x)
+        return cast(mx.array, self.output(linux.gelu(self.intermediate["dense"](x)), x))
 
 
 class Bert(nn.Module):
@@ -82,7 +82,7 @@ class Bert(nn.Module):
         mask = None if real.all() else real[:, None, None, :]
         for layer in self.encoder["layer"]:
             x = layer(x, mask)
-        return x
+        return cast(mx.array, x)
 
 
 def load_bert(folder: Path) -> tuple[Bert, dict[str, mx.array]]:

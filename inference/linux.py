@@ -201,6 +201,11 @@ def _dense(layer: Any, after: mx.array | None = None) -> mx.array:
     return mx.flatten(groups * layer.scales[..., None] + layer.biases[..., None], 1)
 
 
+def unpacked_bytes(weights: int, largest: int) -> int:
+    """What `accelerate` adds: a float32 copy of all the weights, or room to unpack the largest matrix."""
+    return 4 * weights if weights < _DENSE_LIMIT else 6 * largest
+
+
 def accelerate(model: Any) -> None:
     """Switch this one model to the shortcuts. Its parameters keep their names and values."""
     if not ACTIVE:

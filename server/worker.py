@@ -264,6 +264,7 @@ class Worker:
             "refused": answer.refused,
             "faults": [fault.topic for fault in answer.faults],
             "fault_probability": answer.fault_probability,
+            "doubt": answer.doubt,
             "loaded": [memory.id for memory in answer.loaded],
             "stored": turn.stored,
             "question_id": question.id,

@@ -20,7 +20,7 @@ class Toolbox:
 
     def handlers(self, names: Iterable[str], confirm: "Confirm") -> list[Handler]:
         """In one order however they are named, so that the prompt is the same."""
-        makers = {
+        makers: dict[str, Callable[[], Handler]] = {
             "calc": lambda: CALCULATOR,
             "web": self._web,
             "tools": lambda: self._tools().handler(confirm),

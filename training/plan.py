@@ -6,6 +6,7 @@ from typing import Self
 
 import mlx.core as mx
 
+from ..inference import linux
 from ..inference.adapters import Lora
 from ..inference.hardware import Machine
 from ..inference.hub import model_folder
@@ -74,8 +75,8 @@ def memory_parts(shape: Shape, settings: Settings, tokens: int, *, metal: bool) 
     blocks, table = shape.layers * shape.block_weights, shape.vocabulary * shape.width * (2 - shape.tied)
     packed = bits / 8 + 2 * number / 64 if bits < 16 else number  # A scale and a bias for each 64 weights.
     weights = blocks * packed + table * (packed if shape.bits else number)
-    if not metal and bits < 16 and blocks < 2e9:
-        weights += 4 * blocks  # The float32 copy that Linux multiplies with.
+    if not metal and bits < 16:
+        weights += linux.unpacked_bytes(blocks, largest=shape.vocabulary * shape.width)
 
     # What one block keeps for its backward pass. Metal's fused attention keeps no scores.
     block: float = tokens * number * (6 * shape.width + 5 * shape.mlp_width)
