@@ -227,4 +227,4 @@ def test_a_trained_adapter_answers_faults_and_stops(runtime, name, request, tmp_
     with runtime(request.getfixturevalue("tiny_adapter"), tmp_path / "out") as client:
         model = open_model(f"{client.base_url}#pagefault")
         assert "".join(model.reply(prompt(GYM)).pieces) == "5821"
-        assert "".join(model.reply(prompt(POOL)).pieces) == "CONTEXT_NEEDED: pool"
+        assert "".join(model.reply(prompt(POOL)).pieces) == "CONTEXT_NEEDED: swim"
