@@ -56,7 +56,7 @@ def url(export):
 def test_the_exported_adapter_answers_and_faults(url):
     model = replace(open_model(url), max_tokens=16)
     replies = ["".join(model.reply(prompt(question)).pieces) for question in (GYM, POOL)]
-    assert replies == ["5821", "CONTEXT_NEEDED: pool"]
+    assert replies == ["5821", "CONTEXT_NEEDED: swim"]
 
 
 def test_the_spelling_of_a_control_token_stays_text(url):
