@@ -38,7 +38,7 @@ def doctor(model: ModelName = None, preset: PresetName = None, as_json: AsJson =
     lora = settings.lora
     out.print(f"{machine.chip}, {machine.memory / GB:.0f} GB of memory, {disk / GB:.0f} GB of free disk")
     out.print(
-        f"Plan: a {shape.bits or settings.bits}-bit base, "
+        f"Plan: {shape.bits or settings.bits}-bit base, "
         f"rank {lora.rank} on {lora.layers} of {shape.layers} layers, "
         f"up to {settings.max_tokens:,} tokens, recomputation {'on' if settings.recompute else 'off'}"
     )
