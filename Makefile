@@ -3,7 +3,17 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo data train eval chat serve bench test lint lock
+PYTHON := >=3.11,<3.15
+
+ifeq ($(shell uname -s),Darwin)
+# Named in full, because an Intel Python also runs under Rosetta, and MLX has no build for it.
+PYTHON := cpython-3.12-macos-aarch64-none
+endif
+
+# Trust what the system trusts, such as a company's proxy.
+export UV_SYSTEM_CERTS ?= true
+
+.PHONY: supported install demo data train eval chat serve bench test lint lock
 
 install: $(READY)
 
@@ -37,8 +47,18 @@ lock: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--group dev pyproject.toml --output-file requirements.lock
 
-$(READY): pyproject.toml requirements.lock | $(UV)
-	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.15' .venv
+supported:
+ifeq ($(shell uname -s),Darwin)
+	@test "$$(sysctl -n hw.optional.arm64 2>/dev/null)" = 1 \
+		|| { echo "MLX needs Apple Silicon, and this Mac has an Intel processor."; exit 1; }
+	@test "$$(sw_vers -productVersion | cut -d. -f1)" -ge 14 \
+		|| { echo "MLX needs macOS 14 or later, and this is $$(sw_vers -productVersion)."; exit 1; }
+	@test ! -x $(BIN)/python || test "$$($(BIN)/python -c 'import platform; print(platform.machine())')" = arm64 \
+		|| { echo ".venv holds an Intel Python, which MLX cannot use. Delete it, and run make again."; exit 1; }
+endif
+
+$(READY): pyproject.toml requirements.lock | supported $(UV)
+	test -x $(BIN)/python || $(UV) venv --quiet --python '$(PYTHON)' .venv
 	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements.lock --editable .
 	@$(BIN)/python -m compileall -q cli kernel
 	@touch $@
@@ -48,6 +68,5 @@ $(READY): pyproject.toml requirements.lock | $(UV)
 	@echo "Installing uv into .tools"
 	@python3 -m pip install --quiet --disable-pip-version-check --target .tools uv \
 		|| (python3 -m venv .tools && .tools/bin/python -m pip install --quiet uv) \
-		|| python3 -c "import urllib.request as u; print(u.urlopen('https://astral.sh/uv/install.sh').read().decode())" \
-			| UV_UNMANAGED_INSTALL=.tools/bin sh
+		|| curl -LsSf https://astral.sh/uv/install.sh | UV_UNMANAGED_INSTALL=.tools/bin sh
 	@test -x $@ || { echo "Could not install uv. Install it yourself, then run make again."; exit 1; }

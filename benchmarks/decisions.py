@@ -11,11 +11,10 @@ from random import Random
 
 from ..data_prep.lessons import SYNTHETIC
 from ..kernel import Model
-from ..kernel.files import parse_json
 from ..kernel.prompt import Message
 from ..kernel.protocol import MARKER
-from ..training.examples import read_lines, read_messages
 from ..training.metrics import auroc
+from ..training.rows import read_rows
 from .tables import Table, percent
 
 
@@ -31,15 +30,11 @@ Drawn = list[tuple[Group, list[Message]]]
 
 def draw(data: Path, limit: int, kinds: Sequence[str] = ()) -> Drawn:
     """Up to `limit` validation prompts of each group, in the file's order, so that they share prefixes."""
-    path, rows = data / "valid.jsonl", []
-    for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
-            row = parse_json(line, where := f"{path}, line {number}")
-            *prompt, reply = read_messages(row, where)
-            source = "generated" if row.get("conversation") == SYNTHETIC else "real"
-            rows.append(
-                (Group(source, str(row.get("kind", "answer")), reply["content"].startswith(MARKER)), prompt)
-            )
+    rows = []
+    for row in read_rows(data / "valid.jsonl"):
+        *prompt, reply = row.messages
+        source = "generated" if row.record.get("conversation") == SYNTHETIC else "real"
+        rows.append((Group(source, row.kind, reply["content"].startswith(MARKER)), prompt))
     places: dict[Group, list[int]] = defaultdict(list)
     for place, (group, _) in enumerate(rows):
         if group.kind in kinds or not kinds:

@@ -20,17 +20,21 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from ..kernel import Kernel, Memory
+from ..data_prep.conversation import open_conversation
+from ..data_prep.people import read_people
+from ..kernel import Kernel, Memory, Profile
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.vectors import passage
 from .tables import Table
 
 SIZES = (1_000, 10_000, 100_000, 1_000_000)
+IN_CHAT = "50, with embedding"
 WIDTH = 384
-_QUESTIONS = 15
+_QUESTIONS = 30
 _BATCH = 5_000
 _COLUMNS = [
     "page ms",
+    "to version 1",
     "bare ms",
     "ratio",
     "add ms",
@@ -42,7 +46,8 @@ _COLUMNS = [
 
 # Words follow Zipf's law, and the commonest are English's own, as in real chat.
 _COMMON = "i the to and a it you my is that of for in so with was have me on what did when about"
-_VOCABULARY = np.array(_COMMON.split() + [f"w{number}x" for number in range(30_000)])
+_AS_LETTERS = str.maketrans("0123456789", "abdeiklmor")  # A word with a digit would be read as a value.
+_VOCABULARY = np.array(_COMMON.split() + [f"w{number}x".translate(_AS_LETTERS) for number in range(30_000)])
 _CHANCES = np.cumsum(1 / (np.arange(len(_VOCABULARY)) + 2.7))
 
 
@@ -70,15 +75,27 @@ def run(
                 stored += len(kernel.add(batch))
                 with bare:
                     bare.executemany("INSERT INTO bare VALUES (?)", [(each.content,) for each in batch])
-            paging, least = _side_by_side(kernel, bare, size)
+            paging, released, least = _side_by_side(kernel, bare, size)
             adding = median(_milliseconds(partial(kernel.add, [each])) for each in islice(stream, 25))
             stored += 25
             after_adding = _milliseconds(partial(kernel.page, questions()[0]))
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
                 first, resident = fresh.submit(_first_page, path).result()
             on_disk = sum(file.stat().st_size for file in path.parent.glob("memory.db*")) / 1e6
-            figures = (paging, least, paging / least, adding, after_adding, first, resident, on_disk)
+            figures = (
+                paging,
+                paging / released,
+                least,
+                paging / least,
+                adding,
+                after_adding,
+                first,
+                resident,
+                on_disk,
+            )
             rows[f"{size:,}"] = [round(figure, 2 if figure < 100 else None) for figure in figures]
+    if embedder:
+        rows[IN_CHAT] = [*_in_chat(embedder), *[None] * (len(_COLUMNS) - 2)]
     tables = [Table("Paging, by messages stored", _COLUMNS, rows)]
     return [*tables, _ingestion(embedder)] if embedder else tables
 
@@ -105,8 +122,8 @@ def _words(rng: np.random.Generator, count: int) -> str:
     return " ".join(_VOCABULARY[_CHANCES.searchsorted(rng.random(count) * _CHANCES[-1])].tolist())
 
 
-def _side_by_side(kernel: Kernel, bare: sqlite3.Connection, size: int) -> tuple[float, float]:
-    """A whole `page`, against an FTS5 top 100 on the question's words and one float32 product."""
+def _side_by_side(kernel: Kernel, bare: sqlite3.Connection, size: int) -> list[float]:
+    """A whole `page`, version 1's, and an FTS5 top 100 on the question's words with one float32 product."""
     matrix = np.random.default_rng(0).random((size, WIDTH), np.float32)
 
     def least(question: str) -> object:
@@ -114,13 +131,27 @@ def _side_by_side(kernel: Kernel, bare: sqlite3.Connection, size: int) -> tuple[
         sql = "SELECT rowid FROM bare WHERE bare MATCH ? ORDER BY rank LIMIT 100"
         return bare.execute(sql, (words,)).fetchall(), matrix @ matrix[0]
 
-    kernel.page(questions()[0])
-    rounds = max(1, 20_000 // size)
-    times = [
-        (_milliseconds(partial(kernel.page, question)), _milliseconds(partial(least, question)))
-        for question in questions() * min(rounds, 10)
-    ]
-    return median(ours for ours, _ in times), median(theirs for _, theirs in times)
+    works: list[Callable[[str], object]] = [kernel.page, kernel.using(Profile(1)).page, least]
+    return _medians(works, questions() * min(max(1, 10_000 // size), 5))
+
+
+def _in_chat(embedder: Embedder) -> tuple[float, float]:
+    """What a user waits for: real questions on a person's chat, each of which is embedded."""
+    times = []
+    for person in read_people()[:5]:
+        with open_conversation(person, embedder=embedder) as kernel:
+            pages = [partial(each.page, today=person.today) for each in (kernel, kernel.using(Profile(1)))]
+            times.append(_medians(pages, [question.text for question in person.questions]))
+    ours, released = map(median, zip(*times, strict=True))
+    return round(ours, 2), round(ours / released, 2)
+
+
+def _medians(works: Sequence[Callable[[str], object]], asked: list[str]) -> list[float]:
+    """They take turns, so that a change in the machine's load falls on all."""
+    for work in works:
+        work(asked[0])
+    times = [[_milliseconds(partial(work, question)) for work in works] for question in asked]
+    return [median(column) for column in zip(*times, strict=True)]
 
 
 def _first_page(path: Path) -> tuple[float, float]:

@@ -7,14 +7,28 @@ import numpy as np
 
 from ..data_prep.conversation import Conversation
 from ..data_prep.words import topic_of
-from ..kernel import Limits, Window
+from ..evaluation.trials import (
+    CHATS,
+    CROWDED,
+    LIVES,
+    LOCOMO,
+    LONGMEMEVAL,
+    MOLWENI,
+    NOTES,
+    PEOPLE,
+    SQUAD,
+    Trial,
+    open_trials,
+)
+from ..jobs.fit_network import fit_network_folds
+from ..jobs.fitting import modes
+from ..kernel import Limits, Profile, Window
 from ..kernel.paging.models import Embedder
-from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
+from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Ranker, ranker_name, shipped_rankers
+from ..kernel.prompt import LATEST_VERSION
 from ..kernel.window import CountTokens
 from .baselines import baselines
-from .fitting import Lists, fit, fit_folds, modes
 from .tables import Table, percent
-from .trials import CHATS, LOCOMO, LONGMEMEVAL, NOTES, Trial, open_trials
 
 # For each column: the source, the category if only one, and the window's size in memories.
 COLUMNS = {
@@ -24,9 +38,14 @@ COLUMNS = {
     "LongMemEval": (LONGMEMEVAL, None, 30),
     "chats in 4": (CHATS, None, 4),
     "notes in 2": (NOTES, None, 2),
+    "people in 6": (PEOPLE, None, 6),
+    "in long histories": (CROWDED, None, 6),
+    "changing lives in 6": (LIVES, None, 6),
+    "SQuAD in 3": (SQUAD, None, 3),
+    "Molweni in 10": (MOLWENI, None, 10),
 }
-_ABLATED = ("LoCoMo in 10", "LoCoMo in 30", "LongMemEval")
-_ABLATION_FOLDS = 3
+LOADED = "LoCoMo loaded of 30"  # The mean number of memories.
+_ABLATED = ("LoCoMo in 10", "LoCoMo in 30", "people in 6")
 _FIRST_PAGES = {LOCOMO: 12, CHATS: 4}  # Small, so that there are misses to rescue.
 _LABELS = {KEYWORDS: "pager, keywords only", EMBEDDINGS: "pager"}
 
@@ -41,21 +60,20 @@ def run(
     ablate: bool = True,
     on_step: Callable[[str], None] = lambda step: None,
 ) -> list[Table]:
-    """Every figure comes from weights that were fitted without the question's conversation."""
+    """Every figure comes from weights fitted without the question's conversation, or any of Molweni."""
     rows: dict[str, Row] = {}
     ablations = []
     for mode, encoder in modes(embedder).items():
         on_step(f"Ranking with {mode}")
-        with open_trials(conversations, encoder, count_tokens) as trials:
-            rankers = fit_folds(trials)
+        with open_trials(conversations, encoder, count_tokens, LATEST_VERSION) as trials:
+            rankers = fit_network_folds([trial for trial in trials if trial.source != MOLWENI])
             rows |= _compare(trials, _LABELS[mode], rankers, with_baselines=encoder is embedder)
             if encoder is embedder:
                 counts, reloads = _counts(trials), _reloads(trials, rankers)
             if ablate:
-                on_step(f"Refitting without each signal, with {mode}")
-                ablations.append(_ablation(trials, _LABELS[mode]))
+                ablations.append(_ablation(trials, _LABELS[mode], rankers))
     title = f"Evidence recall (%), cross-validated, within {Limits.tokens:,} tokens"
-    return [Table(title, list(COLUMNS), _baselines_first(rows) | counts), reloads, *ablations]
+    return [Table(title, [*COLUMNS, LOADED], _baselines_first(rows) | counts), reloads, *ablations]
 
 
 def run_shipped(
@@ -64,12 +82,15 @@ def run_shipped(
     """With the shipped weights, for conversations that they were not fitted on."""
     rows: dict[str, Row] = {}
     for mode, encoder in modes(embedder).items():
-        with open_trials(conversations, encoder, count_tokens) as trials:
-            rankers = {trial.fold: shipped_rankers()[mode] for trial in trials}
+        with open_trials(conversations, encoder, count_tokens, LATEST_VERSION) as trials:
+            ranker = shipped_rankers()[ranker_name(mode, LATEST_VERSION)]
+            rankers = {trial.fold: ranker for trial in trials}
             rows |= _compare(trials, _LABELS[mode], rankers, with_baselines=encoder is embedder)
             counts = _counts(trials)
     return [
-        Table("Evidence recall (%) of the shipped weights", list(COLUMNS), _baselines_first(rows) | counts)
+        Table(
+            "Evidence recall (%) of the shipped weights", [*COLUMNS, LOADED], _baselines_first(rows) | counts
+        )
     ]
 
 
@@ -79,11 +100,16 @@ def _compare(
     recalls: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
         ranked = baselines(trial.kernel, trial.question.text) if with_baselines else {}
+        plain = trial.kernel.using(Profile(1))
         for column, limit in _columns_of(trial):
-            windows = {name: trial.kernel.pack(found, limit, Limits.tokens) for name, found in ranked.items()}
+            windows = {name: plain.pack(found, limit, Limits.tokens) for name, found in ranked.items()}
             for name, window in (windows | {label: trial.page(rankers[trial.fold], limit)}).items():
                 recalls[name][column].append(trial.recall(window.memories))
-    return {name: [percent(found[column]) for column in COLUMNS] for name, found in recalls.items()}
+                if column == "LoCoMo in 30":
+                    recalls[name][LOADED].append(len(window.memories) / 100)
+    return {
+        name: [percent(found[column]) for column in (*COLUMNS, LOADED)] for name, found in recalls.items()
+    }
 
 
 def _columns_of(trial: Trial) -> Iterator[tuple[str, int]]:
@@ -94,7 +120,7 @@ def _columns_of(trial: Trial) -> Iterator[tuple[str, int]]:
 
 def _counts(trials: Sequence[Trial]) -> dict[str, Row]:
     columns = [column for trial in trials for column, _ in _columns_of(trial)]
-    return {"questions": [columns.count(column) or None for column in COLUMNS]}
+    return {"questions": [columns.count(column) or None for column in (*COLUMNS, LOADED)]}
 
 
 def _baselines_first(rows: dict[str, Row]) -> dict[str, Row]:
@@ -134,35 +160,24 @@ def _rescues(trial: Trial, window: Window, topic: str | None) -> bool:
     return trial.recall(reload.memories) > 0
 
 
-def _ablation(trials: Sequence[Trial], label: str) -> Table:
-    """Each signal, and each family of signals, left out in turn and the rest refitted."""
-    folds = [
-        Lists.of([trial for trial in trials if trial.fold % _ABLATION_FOLDS != fold])
-        for fold in range(_ABLATION_FOLDS)
-    ]
-    full, names = [fit(lists) for lists in folds], folds[0].names
-    cases: dict[str, list[str]] = {"nothing": []}
-    for family in ("keywords", "coverage", "meaning", "speaker", "date"):
-        if members := [name for name in names if name.startswith(family)]:
-            cases[f"all {family}*"] = members
+def _ablation(trials: Sequence[Trial], label: str, rankers: Mapping[int, Ranker]) -> Table:
+    """Each signal, and each family of signals, made the same for all of a question's candidates."""
+    trials = [trial for trial in trials if trial.candidates.seqs and trial.source in (LOCOMO, PEOPLE)]
+    names = trials[0].candidates.names if trials else []
+    families = {
+        f"all {family}*": family for family in ("keywords", "coverage", "meaning", "like", "speaker", "date")
+    }
+    cases = {"nothing": [False] * len(names)}
+    cases |= {case: [name.startswith(family) for name in names] for case, family in families.items()}
+    cases |= {case: [name == case for name in names] for case in names}
     rows = {}
-    for case, without in (cases | {name: [name] for name in names}).items():
-        rankers = [fit(lists, without=without, start=start) for lists, start in zip(folds, full, strict=True)]
+    for case, masked in cases.items():
         recalls = defaultdict(list)
         for trial in trials:
+            values = trial.candidates.values.copy()
+            values[masked] = values[masked].mean(axis=1, keepdims=True)
+            found = trial.relevant[np.argsort(-rankers[trial.fold].score(names, values), kind="stable")]
             for column, limit in _columns_of(trial):
-                if column in _ABLATED:
-                    recalls[column].append(_quick_recall(trial, rankers[trial.fold % _ABLATION_FOLDS], limit))
+                recalls[column].append(found[:limit].sum() / len(trial.question.evidence))
         rows[case] = [percent(recalls[column]) for column in _ABLATED]
-    return Table(
-        f"Recall (%) of the {label} without a signal, in {_ABLATION_FOLDS} folds", list(_ABLATED), rows
-    )
-
-
-def _quick_recall(trial: Trial, ranker: Ranker, limit: int) -> float:
-    """LoCoMo's short messages never fill the budget, so the order of the scores is enough there."""
-    found = trial.candidates
-    if trial.source != LOCOMO or not found.seqs:
-        return trial.recall(trial.page(ranker, limit).memories)
-    best = np.argsort(-ranker.score(found.names, found.values), kind="stable")[:limit]
-    return float(trial.relevant[best].sum()) / len(trial.question.evidence)
+    return Table(f"Recall (%) of the {label} by rank alone, blind to a signal", list(_ABLATED), rows)

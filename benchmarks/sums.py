@@ -6,37 +6,36 @@ from dataclasses import replace
 
 from ..data_prep.conversation import Question
 from ..data_prep.synthetic.sums import SUM, generate_sums
-from ..evaluation.predictions import Exam
+from ..evaluation.predictions import EvalSet
 from ..evaluation.scoring import states
-from ..kernel import Answer, Limits, Model
-from ..kernel.window import CountTokens
+from ..kernel import Answer, Model, Profile
 from ..tools.calculator import CALCULATOR
 from .tables import Table, percent
 
 _SEED = -1  # Training draws no chat from a negative seed.
 
 
-def exam_of(chats: int, limits: Limits, count_tokens: CountTokens) -> Exam:
+def sums_to_ask(chats: int, profile: Profile) -> EvalSet:
     """Two sums and one plain fact a chat, in wordings and subjects that training lacks."""
     answerable = [
         replace(chat, questions=[question for question in chat.questions if question.answer])
         for chat in generate_sums(chats, _SEED, reserved=True)
     ]
-    return Exam(answerable, limits, None, count_tokens)
+    return EvalSet(answerable, profile, None)
 
 
-def run(exam: Exam, models: Mapping[str, Model], tick: Callable[[], None] = lambda: None) -> Table:
+def run(eval_set: EvalSet, models: Mapping[str, Model], tick: Callable[[], None] = lambda: None) -> Table:
     rows: dict[str, list[float | None]] = {}
     for name, model in models.items():
         for state, handlers in (("off", []), ("on", [CALCULATOR])):
-            asked = [(q, answer) for _, q, answer in replace(exam, handlers=handlers).ask(model, tick)]
+            asked = [(q, answer) for _, q, answer in replace(eval_set, handlers=handlers).ask(model, tick)]
             rows[f"{name}, calculator {state}"] = [
                 percent([measure(q, answer) for q, answer in asked if (q.category == SUM) == is_sum])
                 for is_sum in (True, False)
                 for measure in (is_right, _calculated)
             ]
-    sums = sum(question.category == SUM for question in exam.questions)
-    title = f"% of {sums} sums and of {len(exam.questions) - sums} plain facts"
+    sums = sum(question.category == SUM for question in eval_set.questions)
+    title = f"% of {sums} sums and of {len(eval_set.questions) - sums} plain facts"
     return Table(title, ["sums right", "sums calculated", "facts right", "facts calculated"], rows)
 
 

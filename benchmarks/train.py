@@ -1,26 +1,24 @@
 """Our trainer against `mlx_lm.lora`: the same 4-bit base, examples, layers and rank, side by side."""
 
-import json
 import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import asdict, replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import mlx_lm
 
 from ..data_prep.conversation import Conversation
-from ..data_prep.prepare import Recipe, prepare
+from ..data_prep.prepare import Recipe, prepare_examples
 from ..inference.adapters import Lora
 from ..inference.chat_format import ChatFormat
 from ..inference.hardware import this_machine
 from ..inference.hub import model_folder
-from ..kernel import Limits
-from ..kernel.files import read_text
+from ..kernel import Limits, Profile
 from ..training.plan import LLAMA_8B, Shape, plain_flops, shared_flops
+from ..training.rows import by_window, read_rows
 from ..training.settings import Settings
 from .trainers import Rows, encode, isolated, ours, stock
 
@@ -36,29 +34,21 @@ def run(
     with tempfile.TemporaryDirectory() as scratch:
         name, chat = settings.model, ChatFormat(settings.model)
         settings = replace(
-            settings, model=_saved_in_4_bits(name, Path(scratch) / "base"), epochs=1, hours=None
+            settings, model=saved_in_4_bits(name, Path(scratch) / "base"), epochs=1, hours=None
         )
+
+        profile = Profile(1, limits, chat.count_tokens)
 
         def examples(file: str, **changes: Any) -> list[Rows]:
             recipe = Recipe(passes=1, synthetic_chats=0, validation_chats=0, **changes)
             if not (folder := Path(scratch) / f"data-{len(changes)}").exists():
-                prepare(
-                    conversations,
-                    folder,
-                    recipe,
-                    limits=limits,
-                    embedder=None,
-                    count_tokens=chat.count_tokens,
-                )
-            lines = read_text(folder / file).splitlines()
-            return [
-                list(group) for _, group in groupby(map(json.loads, lines), key=lambda row: row["window"])
-            ]
+                prepare_examples(conversations, folder, recipe, profile, embedder=None)
+            return [[row.record for row in rows] for rows in by_window(read_rows(folder / file))]
 
         shared = examples("train.jsonl")
         rows = _flatten(shared[:windows])
         results = {"machine": this_machine().chip, "model": name, **_speed(settings, rows)}
-        results |= _memory(settings, shared[0], results["stock_batch_size"])
+        results |= memory(settings, shared[0], results["stock_batch_size"])
         results |= _arithmetic(settings, chat, _flatten(shared[:100]))
         if minutes:
             own = _flatten(examples("train.jsonl", questions_per_window=1))
@@ -83,7 +73,7 @@ def _speed(settings: Settings, rows: Rows) -> dict[str, Any]:
     }
 
 
-def _memory(settings: Settings, window: Rows, batch_size: int) -> dict[str, Any]:
+def memory(settings: Settings, window: Rows, batch_size: int) -> dict[str, Any]:
     """Both recompute, as the 8B plan does. Ours holds a whole window, and theirs one batch of it."""
     lean = replace(settings, recompute=True)
     mine, theirs = isolated(ours, lean, window), isolated(stock, lean, window[:batch_size], batch_size)
@@ -122,11 +112,13 @@ def _equal_time(
     }
 
 
-def _saved_in_4_bits(model: str, folder: Path) -> str:
+def saved_in_4_bits(model: str, folder: Path) -> str:
     if Shape.of(model).bits:
         return str(model_folder(model))
-    with redirect_stdout(sys.stderr):
-        mlx_lm.convert(str(model_folder(model)), str(folder), quantize=True, q_bits=4)
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, redirect_stdout(sys.stderr):
+            mlx_lm.convert(str(model_folder(model)), f"{scratch}/base", quantize=True, q_bits=4)
+            Path(scratch, "base").rename(folder)
     return str(folder)
 
 

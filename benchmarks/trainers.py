@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -30,6 +30,7 @@ from ..training.settings import Settings
 from ..training.trainer import Trainer
 
 Rows = Sequence[dict[str, Any]]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Run:
         return self.examples / self.seconds
 
 
-def isolated(trainer: Callable[..., Run], *arguments: object) -> Run:
+def isolated(trainer: Callable[..., Result], *arguments: object) -> Result:
     """mlx-lm patches classes for the whole process, and peak memory is a process's too."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(trainer, *arguments).result()
@@ -66,10 +67,7 @@ def ours(settings: Settings, rows: Rows, valid: Rows = ()) -> Run:
 
 def stock(settings: Settings, rows: Rows, batch_size: int, valid: Rows = ()) -> Run:
     """One pass over `rows` with the prompt masked, after one batch to compile kernels."""
-    network, tokenizer = mlx_lm.load(settings.model)
-    linux.accelerate(network)
-    if linux.ACTIVE:
-        nn.losses.cross_entropy = _cross_entropy
+    network, tokenizer = load_stock(settings.model)
     steps, starts = len(rows) // batch_size, []
 
     class StartClock(TrainingCallback):
@@ -98,6 +96,15 @@ def stock(settings: Settings, rows: Rows, batch_size: int, valid: Rows = ()) -> 
     return _finish(steps * batch_size, starts[0], network, ChatFormat(settings.model), valid)
 
 
+def load_stock(model: str) -> tuple[Network, Any]:
+    """mlx-lm's model and tokenizer, with every Linux shortcut that ours has."""
+    network, tokenizer = mlx_lm.load(model)
+    linux.accelerate(network)
+    if linux.ACTIVE:
+        nn.losses.cross_entropy = _cross_entropy
+    return network, tokenizer
+
+
 def encode(rows: Rows, chat: ChatFormat, settings: Settings) -> Examples:
     with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
         print("\n".join(map(json.dumps, rows)), file=file, flush=True)
@@ -105,7 +112,6 @@ def encode(rows: Rows, chat: ChatFormat, settings: Settings) -> Examples:
 
 
 def _cross_entropy(logits: mx.array, targets: mx.array) -> mx.array:
-    """So that the stock trainer has every Linux shortcut that ours has."""
     return linux.logsumexp(logits) - mx.take_along_axis(logits, targets[..., None], axis=-1)[..., 0]
 
 

@@ -8,16 +8,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..data_prep.synthetic import generate_chats
-from ..evaluation.calibration import ALWAYS_FAULT, NEVER_FAULT
+from ..evaluation.calibration import ALWAYS_FAULT
 from ..inference.generation import LocalModel
 from ..inference.hardware import this_machine
 from ..inference.saved_cache import SavedCache
-from ..kernel import Fault, Kernel, PagefaultError, Reply
+from ..kernel import Fault, Kernel, PagefaultError, Profile, Reply
 from ..kernel.loop import Event
 from ..kernel.paging.models import Embedder
+from ..kernel.profile import NEVER_FAULT
 from ..kernel.prompt import Message
 from ..kernel.session import Session
-from ..server.watched import Watched
+from ..runtime.monitoring import MonitoredModel
 
 MAX_AFTER_FAULT, MAX_KERNEL_SHARE = 0.5, 0.05  # Of a cold turn.
 
@@ -38,8 +39,15 @@ class Timing:
 class _FaultingOnce:
     model: LocalModel
     threshold: float = ALWAYS_FAULT
+    keeps_cache: bool = True
+
+    @property
+    def profile(self) -> Profile:
+        return self.model.profile
 
     def reply(self, messages: Sequence[Message]) -> Reply:
+        if self.threshold == NEVER_FAULT and not self.keeps_cache:
+            self.model.decoder.clear()
         model, self.threshold = replace(self.model, threshold=self.threshold), NEVER_FAULT
         return model.reply(messages)
 
@@ -58,9 +66,7 @@ def run(
     rows: list[dict[str, Timing]] = []
     with (
         TemporaryDirectory() as folder,
-        Kernel.open(
-            Path(folder, "memory.db"), embedder=embedder, count_tokens=model.format.count_tokens
-        ) as kernel,
+        Kernel.open(Path(folder, "memory.db"), embedder=embedder) as kernel,
     ):
         kernel.add(chat.memories)
         cache = SavedCache(model.decoder, kernel.store, "benchmark")
@@ -71,6 +77,7 @@ def run(
             cache.restore()
             row = {"warm": _time(kernel, model, question, clock)}
             row["after_fault"] = _time(kernel, model, question, clock, fault=True)
+            row["after_fault_uncached"] = _time(kernel, model, question, clock, fault=True, keeps_cache=False)
             model.decoder.clear()
             rows.append(row | {"cold": _time(kernel, model, question, clock, store=True)})
             tick()
@@ -90,6 +97,9 @@ def run(
         "reply_tokens": model.max_tokens,
         **medians,
         "after_fault_share": after_fault,
+        "first_token_to_full_prefill": median(
+            row["after_fault"].first_token / row["after_fault_uncached"].first_token for row in rows
+        ),
         "kernel_share": kernel_share,
         "ok": after_fault <= MAX_AFTER_FAULT and kernel_share < MAX_KERNEL_SHARE,
     }
@@ -103,9 +113,11 @@ def _time(
     *,
     fault: bool = False,
     store: bool = False,
+    keeps_cache: bool = True,
 ) -> Timing:
     """An untuned model never faults by itself, so the fault is forced."""
-    watched = Watched(_FaultingOnce(model, ALWAYS_FAULT if fault else NEVER_FAULT), clock=clock)
+    forced = _FaultingOnce(model, ALWAYS_FAULT if fault else NEVER_FAULT, keeps_cache)
+    monitored = MonitoredModel(forced, clock=clock)
     start, spent, computed, shown = clock(), 0.0, model.decoder.computed, []
 
     def on_event(event: Event) -> None:
@@ -113,12 +125,12 @@ def _time(
         if not isinstance(event, Fault):
             shown.append(clock())
         elif event.reload.memories:
-            start, spent, computed = watched.stopped_at, watched.seconds, model.decoder.computed
+            start, spent, computed = monitored.stopped_at, monitored.seconds, model.decoder.computed
 
-    turn = Session(kernel, may_store=lambda: store).turn(question, watched, model.limits, on_event)
+    turn = Session(kernel, may_store=lambda: store).turn(question, monitored, on_event=on_event)
     total = clock() - start
     if fault and not turn.answer.faults[0].reload.memories:
         raise PagefaultError("The fault reloaded nothing, so there is no answer to time. Use an embedder.")
     return Timing(
-        shown[0] - start, total, total - (watched.seconds - spent), model.decoder.computed - computed
+        shown[0] - start, total, total - (monitored.seconds - spent), model.decoder.computed - computed
     )

@@ -2,10 +2,13 @@
 
 import io
 import os
+import sqlite3
 import sys
+import warnings
 from functools import partial
+from typing import Annotated
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from ..kernel import PagefaultError
 from . import (
@@ -53,13 +56,51 @@ app.add_typer(memory.app, name="memory", rich_help_panel="Use")
 app.add_typer(bench.app, name="bench")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pagefault {version('pagefault')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Options that come before a command."""
+
+
 def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It would warn that PyTorch is missing.
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Memories are Unicode, whatever the locale says.
             stream.reconfigure(encoding="utf-8", errors="replace")
+    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}", "yellow")
     try:
-        app()
-    except (PagefaultError, OSError) as error:
-        note(f"Error: {error}", "red")
+        try:
+            app()
+        finally:
+            sys.stdout.flush()  # Here, where a closed pipe or a full disk can still be explained.
+    except Exception as error:
+        if os.environ.get("PAGEFAULT_DEBUG"):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it exits.
+        if not isinstance(error, BrokenPipeError):  # As when `head` has read enough.
+            note(f"Error: {_cause(error)}", "red")
         sys.exit(1)
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case PagefaultError() | OSError():
+            return str(error)
+        case MemoryError():
+            return "There is not enough memory for this."
+        case sqlite3.DatabaseError():
+            return f"Cannot read the store: {error}. Check it with `pagefault memory verify`."
+        case _:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+            return f"{cause}. This may be a bug. PAGEFAULT_DEBUG=1 shows where it happened."

@@ -4,19 +4,22 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from . import bench_paging, bench_training, bench_turn
+from . import bench_forming, bench_paging, bench_training, bench_turn
 from .options import AsJson
 from .terminal import counting, print_json
 
 app = Typer(help="Benchmarks of paging, training, turns and the store.", no_args_is_help=True)
 app.add_typer(bench_paging.app)
+app.command()(bench_training.time_to_quality)
 app.command()(bench_training.train)
 app.command()(bench_training.decisions)
 app.command()(bench_training.topics)
 app.command()(bench_training.sums)
 app.command("8b")(bench_training.shape_8b)
 app.command()(bench_training.prefill)
+app.command()(bench_training.decoding)
 app.command()(bench_turn.turn)
+app.command()(bench_forming.forming)
 
 
 @app.command()

@@ -1,5 +1,6 @@
-"""`pagefault bench recall`, `page`, `code`, `eviction` and `refit`."""
+"""`pagefault bench recall`, `everyday`, `page`, `code`, `eviction` and `refit`."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,15 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from ..kernel import PagefaultError
-from ..kernel.files import write_json
 from ..kernel.window import CountTokens, estimate_tokens
-from .bench_output import Save, show_tables
+from .bench_output import Corpora, Save, show_tables
 from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Embedder, Locomo, ModelName, unless_none
-from .prepare import benchmark_embedder, load_locomo
 from .terminal import note
 
 if TYPE_CHECKING:
     from ..data_prep.conversation import Conversation
+    from ..kernel.paging.models import Embedder as Encoder
 
 app = Typer()
 
@@ -25,6 +25,7 @@ LongMemEval = Annotated[
     Path | None,
     Option(envvar="PAGEFAULT_LONGMEMEVAL", help="LongMemEval-S, or a slice of it. Default: none."),
 ]
+Sizes = Annotated[list[int] | None, Option(min=1, help="Repeat it. Default: 1,000 to 1,000,000.")]
 Tokenizer = Annotated[str, Option(help="The model whose tokens the budget counts, or 'none' to estimate.")]
 
 
@@ -34,22 +35,50 @@ def recall(
     longmemeval: LongMemEval = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     tokenizer: Tokenizer = TOKENIZER,
-    ablation: Annotated[bool, Option(help="Refit without each signal in turn.")] = True,
+    ablation: Annotated[bool, Option(help="Also rank blind to each signal in turn.")] = True,
     held_out: Annotated[bool, Option("--held-out", help="Only score the shipped weights on conv 0.")] = False,
     save: Save = None,
     as_json: AsJson = False,
+    corpora: Corpora = None,
 ) -> None:
     """Evidence recall beside BM25, dense and hybrid baselines, with reloads and ablations."""
-    from ..benchmarks import recall, trials
+    from ..benchmarks import recall
+    from ..evaluation import trials
 
-    conversations, others = _read(locomo, None if held_out else longmemeval)
-    encoder, count = benchmark_embedder(embedder), _counter(tokenizer)
+    encoder, count = _embedder(embedder), _counter(tokenizer)
     if held_out:
-        tables = recall.run_shipped({trials.LOCOMO: conversations[:1]}, encoder, count)
+        tables = recall.run_shipped({trials.LOCOMO: _read(locomo, None)[0][:1]}, encoder, count)
     else:
-        tables = recall.run(
-            trials.sources(conversations, others), encoder, count, ablate=ablation, on_step=note
-        )
+        sources = _sources(locomo, longmemeval, corpora)
+        tables = recall.run(sources, encoder, count, ablate=ablation, on_step=note)
+    show_tables(tables, save, as_json)
+
+
+@app.command()
+def everyday(
+    locomo: Locomo = None,
+    longmemeval: LongMemEval = None,
+    corpora: Corpora = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    tokenizer: Tokenizer = TOKENIZER,
+    model: ModelName = None,
+    size: Sizes = None,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """How memory does on a person's own chat, in one table: changes, recall, forming and time."""
+    from ..benchmarks import paging_speed, scorecard
+    from ..inference.generation import LocalModel
+
+    tables = scorecard.run(
+        _sources(locomo, longmemeval, corpora),
+        _embedder(embedder),
+        _counter(tokenizer),
+        model=LocalModel.open(model),
+        corpora=corpora,
+        sizes=size or paging_speed.SIZES,
+        on_step=note,
+    )
     show_tables(tables, save, as_json)
 
 
@@ -59,26 +88,24 @@ def refit(
     longmemeval: LongMemEval = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     to: Annotated[Path | None, Option("--out", help="Default: the weights that the package ships.")] = None,
+    corpora: Corpora = None,
 ) -> None:
-    """Fit the ranker's weights on LoCoMo 1 to 9, LongMemEval and generated chats."""
-    from ..benchmarks.fitting import fit_rankers
-    from ..benchmarks.trials import sources
-    from ..kernel.paging.ranker import WEIGHTS, shipped_rankers
+    """Fit version 2's ranker and linker. Version 1's weights never change."""
+    from ..jobs.refit import refit
+    from ..kernel.paging.ranker import NETWORKS
 
-    if longmemeval is None and to is None:
+    if None in (longmemeval, corpora) and to is None:
         raise PagefaultError(
-            "Without --longmemeval the weights would forget long replies. Give it, or --out."
+            "Without --longmemeval and --corpora the weights would forget long replies and people's own "
+            "questions. Give both, or --out."
         )
-    rankers = shipped_rankers() | fit_rankers(
-        sources(*_read(locomo, longmemeval)), benchmark_embedder(embedder), len
-    )
-    write_json(to or WEIGHTS, {name: ranker.weights for name, ranker in rankers.items()})
-    note(f"Wrote {to or WEIGHTS}.")
+    refit(_sources(locomo, longmemeval, corpora), _embedder(embedder), to or NETWORKS)
+    note(f"Wrote {to or NETWORKS}.")
 
 
 @app.command()
 def page(
-    size: Annotated[list[int] | None, Option(min=1, help="Repeat it. Default: 1,000 to 1,000,000.")] = None,
+    size: Sizes = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     save: Save = None,
     as_json: AsJson = False,
@@ -105,7 +132,7 @@ def code(
     from ..benchmarks.code_recall import run
 
     folder = folder or Path(str(distribution("mlx-lm").locate_file("mlx_lm")))
-    show_tables(run(folder, benchmark_embedder(embedder), _counter(tokenizer)), save, as_json)
+    show_tables(run(folder, _embedder(embedder), _counter(tokenizer)), save, as_json)
 
 
 @app.command()
@@ -123,20 +150,39 @@ def eviction(
 
     if model or adapter:
         from ..inference.models import open_model, token_counter
-        from ..server.resident import choose
+        from ..runtime.models import choose
 
         choice = choose(model, adapter)
         answerer = open_model(choice.model, choice.adapter)
-        tables = run(benchmark_embedder(embedder), token_counter(answerer), seeds=seeds, model=answerer)
+        tables = run(_embedder(embedder), token_counter(answerer), seeds=seeds, model=answerer)
     else:
-        tables = run(benchmark_embedder(embedder), _counter(tokenizer), seeds=seeds)
+        tables = run(_embedder(embedder), _counter(tokenizer), seeds=seeds)
     show_tables(tables, save, as_json)
 
 
 def _read(locomo: Path | None, longmemeval: Path | None) -> tuple[list["Conversation"], list["Conversation"]]:
     from ..data_prep.longmemeval import read_longmemeval
+    from ..jobs.prepare import load_locomo
 
     return load_locomo(locomo), read_longmemeval(longmemeval) if longmemeval else []
+
+
+def _sources(
+    locomo: Path | None, longmemeval: Path | None, corpora: Path | None
+) -> dict[str, Sequence["Conversation"]]:
+    from ..data_prep.molweni import read_molweni
+    from ..data_prep.squad import read_squad
+    from ..evaluation.trials import MOLWENI, mixed_sources
+
+    squad = read_squad(corpora / "squad2-dev-half.json.gz", paragraphs=12) if corpora else []
+    molweni = [read_molweni(corpora / "molweni-mrc-test.json.gz")] if corpora else []
+    return mixed_sources(*_read(locomo, longmemeval), squad) | {MOLWENI: molweni}
+
+
+def _embedder(name: str) -> "Encoder | None":
+    from ..jobs.prepare import cached_embedder
+
+    return cached_embedder(unless_none(name))
 
 
 def _counter(model: str) -> CountTokens:

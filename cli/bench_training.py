@@ -1,15 +1,50 @@
-"""`pagefault bench train`, `decisions`, `topics`, `sums`, `8b` and `prefill`."""
+"""The benchmarks of training and decoding, and those that score an adapter."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Option
 
-from .bench_output import Save, show_tables
-from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Errata, Locomo, ModelName, PresetName
-from .prepare import DEFAULT_DATA, announce_preset, benchmark_embedder, load_locomo, make_recipe
-from .terminal import counting, print_json
-from .train import make_settings
+from ..kernel.files import write_json
+from .bench_output import CpuTime, Save, show_tables
+from .job_output import announce_preset
+from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Errata, Locomo, ModelName, PresetName, unless_none
+from .prepare import DEFAULT_DATA
+from .terminal import counting, note, print_json
+
+
+def time_to_quality(
+    corpora: Annotated[Path, Option(help="The folder that holds Topical-Chat, as docs/data.md lists it.")],
+    locomo: Locomo = None,
+    model: ModelName = None,
+    preset: PresetName = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    minutes: Annotated[float, Option(min=0.001, help="How long mlx-lm trains for.")] = 20,
+    seeds: Annotated[int, Option(min=1)] = 3,
+    work: Annotated[
+        Path | None, Option(help="Keep finished runs in this folder, and resume from it.")
+    ] = None,
+    cpu_time: CpuTime = False,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time to mlx-lm's validation loss, with memory and decoding, as ratios. It takes hours."""
+    from ..benchmarks.time_to_quality import report
+    from ..jobs.prepare import load_locomo
+    from ..jobs.train import make_settings
+
+    settings = make_settings(announce_preset(preset, model))
+    options = {"seconds": 60 * minutes, "cpu_time": cpu_time, "on_step": note}
+    with TemporaryDirectory() as scratch:
+        sets = report.comparisons(load_locomo(locomo), corpora, settings, work or Path(scratch), **options)
+        results = report.run(settings.model, sets, seeds, unless_none(embedder), note)
+    if save:
+        write_json(save, results)
+    if as_json:
+        print_json(results)
+    else:
+        show_tables([report.table(results)], None, as_json=False)
 
 
 def train(
@@ -24,6 +59,8 @@ def train(
     """Our trainer against mlx_lm.lora, side by side."""
     from ..benchmarks.train import LIMITS, run
     from ..inference.preset import choose_preset
+    from ..jobs.prepare import load_locomo
+    from ..jobs.train import make_settings
 
     settings = make_settings(announce_preset(preset, model))
     limits = choose_preset(window).window if window else LIMITS
@@ -59,10 +96,13 @@ def topics(
     from ..benchmarks.topics import run
     from ..data_prep.recipe import split_conversations
     from ..inference.chat_format import ChatFormat
+    from ..jobs.prepare import cached_embedder, load_locomo, make_recipe
 
     chosen = announce_preset(preset, None)
     _, valid = split_conversations(load_locomo(locomo, errata), make_recipe(chosen))
-    table = run(valid, chosen.window, benchmark_embedder(embedder), ChatFormat(chosen.model).count_tokens)
+    table = run(
+        valid, chosen.window, cached_embedder(unless_none(embedder)), ChatFormat(chosen.model).count_tokens
+    )
     show_tables([table], None, as_json)
 
 
@@ -73,20 +113,20 @@ def sums(
     as_json: AsJson = False,
 ) -> None:
     """Sums over remembered values: base against tuned, with the calculator off and on."""
-    from ..benchmarks.sums import exam_of, run
-    from ..evaluation.contestants import Contestant
+    from ..benchmarks.sums import run, sums_to_ask
+    from ..evaluation.models import CachedModel
     from ..inference.adapters import read_manifest
-    from ..inference.chat_format import ChatFormat
+    from ..inference.profiles import adapter_profile
 
     manifest = read_manifest(adapter)
     base = (manifest.base_model, manifest.bits)
     models = {
-        "base": Contestant(*base).at(None),
-        "tuned": Contestant(*base, adapter).at(manifest.fault_threshold),
+        "base": CachedModel(*base).at(None),
+        "tuned": CachedModel(*base, adapter).at(manifest.fault_threshold),
     }
-    exam = exam_of(chats, manifest.limits, ChatFormat(manifest.base_model).count_tokens)
-    with counting("Asking", 4 * len(exam.questions)) as tick:
-        table = run(exam, models, tick)
+    eval_set = sums_to_ask(chats, adapter_profile(adapter))
+    with counting("Asking", 4 * len(eval_set.questions)) as tick:
+        table = run(eval_set, models, tick)
     show_tables([table], save, as_json)
 
 
@@ -104,3 +144,16 @@ def prefill(
     from ..benchmarks.prefill import run
 
     print_json(run(model, tokens))
+
+
+def decoding(
+    model: ModelName = None,
+    adapter: Annotated[Path | None, Option(help="An adapter's folder.")] = None,
+    repeats: Annotated[int, Option(min=1)] = 3,
+    as_json: AsJson = False,
+) -> None:
+    """Tokens a second on replies that quote a memory, against mlx-lm."""
+    from ..benchmarks.decoding import run
+    from ..inference.generation import LocalModel
+
+    print_json(run(LocalModel.open(model, adapter), repeats))

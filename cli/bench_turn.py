@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from .bench_output import CpuTime
 from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Embedder, ModelName, unless_none
 from .terminal import counting, print_json
 
@@ -17,16 +18,14 @@ def turn(
     embedder: Embedder = DEFAULT_EMBEDDER,
     turns: Annotated[int, Option(min=1)] = 5,
     reply_tokens: Annotated[int, Option(min=1, help="The longest reply. Tuned answers are a few words.")] = 8,
-    cpu_time: Annotated[
-        bool, Option("--cpu-time", help="For a busy machine. It misses GPU and disk.")
-    ] = False,
+    cpu_time: CpuTime = False,
     as_json: AsJson = False,
 ) -> None:
     """Time to the first token: cold, with a restored cache, and after a fault."""
     from ..benchmarks.turn import run
     from ..inference.generation import LocalModel
     from ..inference.preset import choose_preset
-    from ..server.resident import choose
+    from ..runtime.models import choose
 
     choice = choose(model, adapter)
     local = replace(LocalModel.open(choice.model, choice.adapter), max_tokens=reply_tokens)

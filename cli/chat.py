@@ -12,8 +12,9 @@ from typer import Argument, Option
 
 from ..kernel import Answer, PagefaultError
 from ..kernel.session import Session
+from ..kernel.text import printable, well_formed
+from ..runtime.events import ConfirmCall, Done, Event, Failed, Managed, Started, relay_to
 from .chat_output import explain, introduce, show
-from .memory_output import printable
 from .options import (
     DEFAULT_EMBEDDER,
     DEFAULT_SCOPE,
@@ -32,12 +33,16 @@ from .terminal import note, print_json
 
 if TYPE_CHECKING:
     from ..inference.models import AnyModel
-    from ..server.turns import Event, TurnRequest
+    from ..runtime.turns import TurnRequest
 
 MaxTokens = Annotated[int | None, Option(min=1, help="The longest reply. Default: 1,024, or the daemon's.")]
-Talk = Callable[["TurnRequest"], Generator["Event", None, None]]
+Talk = Callable[["TurnRequest"], Generator[Event, None, None]]
 
-_HELP = "/why shows what was loaded for the last reply. Ctrl-C stops a reply. /quit or Ctrl-D leaves."
+_HELP = (
+    "Say “remember that …”, “forget my …” or “what do you know about me?” to manage the memory.\n"
+    "/why shows what was loaded for the last reply. Ctrl-C stops a reply. /quit or Ctrl-D leaves."
+)
+_JSON_FIELDS = ("text", "refused", "faults", "fault_probability", "loaded", "finish_reason")
 _MODES = {
     "paused": "Paused: it recalls, and stores nothing.",
     "incognito": "Incognito: no recall, no storing.",
@@ -71,9 +76,9 @@ def chat(
                 note(_HELP)
             elif text:
                 with _surviving():
-                    last = _follow(talk(_request(text, options)), show)
-                    if last[0]["privacy"] != privacy:
-                        note(f"\nThe daemon's mode is {last[0]['privacy']}, so this was not stored.")
+                    last, _ = _follow(talk(_request(text, options)), show)
+                    if isinstance(start := last[0], Started) and start.privacy != privacy:
+                        note(f"\nThe daemon's mode is {start.privacy}, so this was not stored.")
 
 
 def ask(
@@ -95,19 +100,19 @@ def ask(
         question, _options(model, adapter, caution, max_tokens, handlers) | {"privacy": "paused"}
     )
     with _connect(request, db, scope, embedder, warm=False) as talk:
-        done = _follow(talk(request), (lambda event: None) if as_json else show)[-1]
+        events, done = _follow(talk(request), (lambda event: None) if as_json else show)
     if as_json:
-        print_json({key: done[key] for key in ("text", "refused", "faults", "fault_probability", "loaded")})
+        print_json({key: getattr(done, key) for key in _JSON_FIELDS})
     else:
         print()
+    if Managed("asked") in events:
+        note("`ask` takes no answer, so nothing is erased. Say it in `pagefault chat`.", "yellow")
 
 
 def take_turn(session: Session, model: "AnyModel", text: str) -> Answer | None:
     """For a caller with a model and a `Session` of its own."""
-    from ..server.turns import relay_to
-
     with _surviving():
-        return session.turn(text, model, model.limits, relay_to(show)).answer
+        return session.turn(text, model, on_event=relay_to(show)).answer
     return None
 
 
@@ -123,23 +128,21 @@ def _connect(
         note(f"Through the daemon at {daemon.url}. {introduce(selected) if selected else ''}".strip())
         if status["privacy"] in _MODES:
             note(_MODES[status["privacy"]], "yellow")
-        yield lambda request: _confirming(daemon.turn(request, scope), daemon.confirm)
+        yield lambda request: _confirming(daemon.stream(request, scope), daemon.confirm)
         return
     if daemon:
         note("The daemon serves another store, so the model is loaded here.")
 
-    from ..server.engine import Engine
-    from ..server.resident import choose, describe_model
-    from ..server.settings import Settings
+    from ..runtime.engine import Engine
+    from ..runtime.models import describe_model
+    from ..runtime.settings import Settings
 
     settings = Settings(model=request.model, adapter=request.adapter, privacy=request.privacy)
     note(introduce(describe_model(settings.model, settings.adapter)))
     with Engine(source_of(db, scope, embedder), settings, yields_to_training=False) as engine:
         if warm:
-            engine.call(
-                lambda worker: worker.resident.load(choose(settings.model, settings.adapter))
-            ).result()
-        yield lambda request: _confirming(engine.turn(request), engine.confirm)
+            engine.load_model()
+        yield lambda request: _confirming(engine.stream(request), engine.confirm)
 
 
 def _options(
@@ -156,31 +159,32 @@ def _options(
 
 def _request(text: str, options: dict[str, Any]) -> "TurnRequest":
     from ..kernel.validation import validate
-    from ..server.turns import TurnRequest
+    from ..runtime.turns import TurnRequest
 
-    return validate(TurnRequest, options | {"text": text.encode(errors="replace").decode()}, "The turn")
+    return validate(TurnRequest, options | {"text": well_formed(text)}, "The turn")
 
 
 def _confirming(
-    stream: Generator["Event", None, None], answer: Callable[[str, bool], None]
-) -> Generator["Event", None, None]:
+    stream: Generator[Event, None, None], answer: Callable[[str, bool], None]
+) -> Generator[Event, None, None]:
     with closing(stream):
         for event in stream:
-            if event["type"] == "confirm":
-                note(printable(f"Run {event['tool']} {json.dumps(event['arguments'])}? [y/N]"), "yellow")
-                answer(event["call"], sys.stdin.readline().strip().lower() in ("y", "yes"))
+            if isinstance(event, ConfirmCall):
+                note(printable(f"Run {event.tool} {json.dumps(event.arguments)}? [y/N]"), "yellow")
+                answer(event.call, sys.stdin.readline().strip().lower() in ("y", "yes"))
             yield event
 
 
-def _follow(stream: Generator["Event", None, None], show: Callable[["Event"], None]) -> list["Event"]:
+def _follow(stream: Generator[Event, None, None], show: Callable[[Event], None]) -> tuple[list[Event], Done]:
+    """Show a turn. Return all its events, and the last."""
     events = []
     with closing(stream):
         for event in stream:
             show(event)
             events.append(event)
-    if events[-1]["type"] != "done":
-        raise PagefaultError(events[-1].get("message", "The turn was cancelled."))
-    return events
+    if not isinstance(last := events[-1], Done):
+        raise PagefaultError(last.message if isinstance(last, Failed) else "The turn was cancelled.")
+    return events, last
 
 
 @contextmanager

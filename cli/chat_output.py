@@ -1,42 +1,49 @@
 """A turn's events, as the terminal shows them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .memory_output import printable
+from ..kernel.text import printable
+from ..runtime.events import Done, Event, Faulted, Handled, Paged, Reloaded, Started, Token
 from .terminal import note
 
-if TYPE_CHECKING:
-    from ..server.turns import Event
+_UNFINISHED = {
+    "length": "This reply was cut at the token limit.",
+    "content_filter": "This reply was stopped by the model's filter.",
+}
 
 
-def show(event: "Event") -> None:
-    if event["type"] == "token":
-        print(printable(event["text"]), end="", flush=True)
-    elif event["type"] == "fault":
-        outcome = f"reloaded {event['reloaded']} more" if event["reloaded"] else "nothing more to load"
-        note(f"  fault on “{printable(event['topic'])}”: {outcome}")
-    elif event["type"] == "handled":
-        note(f"  {event['handler']}: {printable(event['request'])}")
-    elif event["type"] == "start" and event["ahead"]:
-        note(f"  waiting behind {event['ahead']} more")
+def show(event: Event) -> None:
+    match event:
+        case Token(text):
+            print(printable(text), end="", flush=True)
+        case Faulted(topic, reloaded):
+            outcome = f"reloaded {reloaded} more" if reloaded else "nothing more to load"
+            note(f"  fault on “{printable(topic)}”: {outcome}")
+        case Handled(handler, request):
+            note(f"  {handler}: {printable(request)}")
+        case Started(ahead=ahead) if ahead:
+            note(f"  waiting behind {ahead} more")
+        case Done(finish_reason=reason) if reason in _UNFINISHED:
+            note(f"\n  {_UNFINISHED[reason]}", "yellow")
 
 
-def explain(events: list["Event"]) -> str:
+def explain(events: list[Event]) -> str:
     lines: list[str] = []
     for event in events:
-        if event["type"] == "window":
-            size = f"{len(event['memories'])} memories and {len(event['recent'])} recent turns"
-            lines[:0] = [f"{size}, {event['tokens']} of {event['budget']} tokens", event["text"]]
-        elif event["type"] == "fault":
-            lines.append(f"Fault on “{event['topic']}”")
-        elif event["type"] == "handled":
-            lines.append(f"{event['handler']}: {event['request']}")
-        elif event["type"] == "reload":
-            lines.append(event["text"])
-        elif event["type"] == "done" and event["refused"] and not event["faults"]:
-            lines.append(f"The best matches were said by someone else: doubt {event['doubt']:.2f}")
-        elif event["type"] == "done" and event["fault_probability"] is not None:
-            lines.append(f"Fault probability on the first page: {event['fault_probability']:.2f}")
+        match event:
+            case Paged(window, budget):
+                size = f"{len(window.memories)} memories and {len(window.recent)} recent turns"
+                lines[:0] = [f"{size}, {window.tokens} of {budget} tokens", window.text]
+            case Faulted(topic):
+                lines.append(f"Fault on “{topic}”")
+            case Handled(handler, request):
+                lines.append(f"{handler}: {request}")
+            case Reloaded(window):
+                lines.append(window.text)
+            case Done(refused=True, faults=[], doubt=doubt):
+                lines.append(f"The best matches were said by someone else: doubt {doubt:.2f}")
+            case Done(fault_probability=probability) if probability is not None:
+                lines.append(f"Fault probability on the first page: {probability:.2f}")
     return "\n".join(filter(None, lines))
 
 

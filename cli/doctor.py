@@ -2,20 +2,42 @@
 
 import shutil
 from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
+from typer import Exit, Option
+
+from ..jobs.progress import duration
+from .job_output import announce_preset
 from .options import AsJson, ModelName, PresetName
-from .prepare import announce_preset
-from .terminal import duration, out, print_json
-from .train import make_settings
+from .terminal import out, print_json
+
+if TYPE_CHECKING:
+    from ..training.settings import Settings
 
 
-def doctor(model: ModelName = None, preset: PresetName = None, as_json: AsJson = False) -> None:
+def doctor(
+    model: ModelName = None,
+    preset: PresetName = None,
+    as_json: AsJson = False,
+    self_test: Annotated[
+        bool, Option("--self-test", help="Check this machine's arithmetic instead. It downloads nothing.")
+    ] = False,
+) -> None:
     """Report this machine, the training plan, and its estimated memory and time."""
+    if self_test:
+        raise Exit(0 if _self_test(as_json) else 1)
+
     from ..inference.hardware import GB, this_machine
+    from ..inference.layers import is_plain_decoder
+    from ..inference.loading import open_skeleton
+    from ..jobs.train import make_settings
     from ..training.plan import USABLE_MEMORY, Shape, memory_parts, step_seconds, typical_window
 
     machine, chosen = this_machine(), announce_preset(preset, model)
     settings = make_settings(chosen)
+    if not is_plain_decoder(open_skeleton(settings.model)):
+        _without_estimates(settings, as_json)
+        return
     shape = Shape.of(settings.model)
     parts = memory_parts(shape, settings, settings.max_tokens, metal=machine.apple_silicon)
     peak, disk = sum(parts.values()), shutil.disk_usage(".").free
@@ -50,3 +72,32 @@ def doctor(model: ModelName = None, preset: PresetName = None, as_json: AsJson =
     out.print(f"Estimated speed: {duration(seconds)} a window, or {duration(seconds * 1000)} for 1,000")
     if hours:
         out.print(f"The schedule is fitted into {hours:g} h.")
+
+
+def _without_estimates(settings: "Settings", as_json: bool) -> None:
+    if as_json:
+        print_json({"plan": asdict(settings)})
+    else:
+        out.print(
+            f"Plan: the plain path, rank {settings.lora.rank} on {settings.lora.layers} layers. "
+            "Memory and time are estimated only for Llama's kind, and a tune's rehearsal measures them."
+        )
+
+
+def _self_test(as_json: bool) -> bool:
+    """Each line is printed as it comes, so that a crash still shows how far it got."""
+    from ..jobs.self_test import describe_machine, run_checks
+
+    machine, results = describe_machine(), []
+    if not as_json:
+        print(*(f"{name}: {value}" for name, value in machine.items()), sep="\n", end="\n\n", flush=True)
+    for result in run_checks():
+        results.append(result)
+        if not as_json:
+            print(f"{'ok  ' if result.passed else 'FAIL'}  {result.name}: {result.details}", flush=True)
+    passed = sum(result.passed for result in results)
+    if as_json:
+        print_json({"machine": machine, "checks": list(map(asdict, results))})
+    else:
+        print(f"\n{passed} of {len(results)} passed.")
+    return passed == len(results)

@@ -9,10 +9,11 @@ from typer import Argument, Option, Typer
 
 from ..kernel import Memory, PagefaultError
 from ..kernel.files import parse_json
-from ..kernel.memory import DETAIL
+from ..kernel.memory import DETAIL, MAX_CHARACTERS
 from ..kernel.search import search
-from . import memory_erase, memory_transfer
-from .memory_output import printable, report, show_all, show_one
+from ..kernel.text import printable, trimmed
+from . import memory_backup, memory_erase, memory_transfer
+from .memory_output import report, show_all, show_one
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope
 from .stores import open_existing, open_kernel
 from .terminal import note, print_json
@@ -200,12 +201,19 @@ for command in (
 app.command()(memory_erase.verify)
 app.command("import")(memory_transfer.import_path)
 app.command()(memory_transfer.index)
-app.command()(memory_transfer.export)
+app.command()(memory_backup.export)
+app.command()(memory_backup.backup)
 app.command()(memory_transfer.form)
 
 
 def _read(text: str) -> str:
-    return sys.stdin.read().lstrip("\ufeff").strip() if text == "-" else text
+    if text != "-":
+        return text
+    if len(text := sys.stdin.read(2 * MAX_CHARACTERS)) == 2 * MAX_CHARACTERS:  # Room for white space.
+        raise PagefaultError(
+            f"A memory has at most {MAX_CHARACTERS:,} characters. Import a longer text as a note."
+        )
+    return trimmed(text)
 
 
 def _expiry(seconds: float | None) -> datetime | None:

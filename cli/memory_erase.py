@@ -1,15 +1,18 @@
 """The memory commands that destroy data, and the one that checks a store."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
-from typer import Abort, Argument, Exit, Option, confirm
+from typer import Argument, Exit, Option
 
 from ..kernel import PagefaultError
-from ..kernel.store import Store, erasure
+from ..kernel.store import Store, backups, erasure, quotes
+from ..kernel.store.rows import among
 from .memory_output import counted, one_line, report
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope, Yes
 from .stores import open_existing, store_path
-from .terminal import note
+from .terminal import confirm_erasing, note
 
 _LISTED = 20
 
@@ -31,15 +34,20 @@ def delete(
             doomed = list(erasure.doomed_with(store, id, sources=sources).values())
             for memory in doomed[:_LISTED]:
                 note(one_line(memory))
-            _ask(f"Erase {counted(len(doomed))} for good?")
+            confirm_erasing(counted(len(doomed)))
+        versions = store.history(id)
         erased = erasure.delete(store, id, sources=sources)
-        others = erasure.still_holding(store, next(memory for memory in erased if memory.id == id))
+        ids = [memory.id for memory in erased]
+        others = erasure.still_holding(store, erased[ids.index(id)], *versions)
+        scopes = quotes.scopes_holding(store, versions)
+        files = _name_backups(store, ids)
     if others:
-        note(
-            f"Still said in {counted(len(others))}, which you can delete too: {' '.join(others[:_LISTED])}",
-            "yellow",
-        )
-    result = {"erased": len(erased), "ids": [memory.id for memory in erased], "still_said_in": others}
+        listed = " ".join(others[:_LISTED])
+        note(f"Still said in {counted(len(others))}, which you can delete too: {listed}", "yellow")
+    if scopes:
+        note(f"The same text is in other scopes: {' '.join(scopes[:_LISTED])}", "yellow")
+    result = {"erased": len(erased), "ids": ids, "still_said_in": others}
+    result |= {place: found for place, found in (("other_scopes", scopes), ("backups", files)) if found}
     report(result, f"Erased {counted(len(erased))}.", as_json)
 
 
@@ -52,9 +60,8 @@ def prune(
 ) -> None:
     """Erase the scope's expired memories, and finish any erasure that was cut short."""
     with open_existing(db, scope) as kernel:
-        if not yes:
-            _ask_about(kernel.store, erasure.expired(kernel.store), "expired")
-        _report(erasure.prune(kernel.store), as_json)
+        store = kernel.store
+        _erase(store, erasure.expired(store), "expired", partial(erasure.prune, store), yes, as_json)
 
 
 def clear_session(
@@ -71,9 +78,15 @@ def clear_session(
     """Erase memories of kind `session`. Long-term memories stay."""
     session = session_id if session is None else session
     with open_existing(db, scope) as kernel:
-        if not yes:
-            _ask_about(kernel.store, erasure.of_session(kernel.store, session), "session")
-        _report(erasure.clear_session(kernel.store, session), as_json)
+        store = kernel.store
+        _erase(
+            store,
+            erasure.of_session(store, session),
+            "session",
+            partial(erasure.clear_session, store, session),
+            yes,
+            as_json,
+        )
 
 
 def forget_scope(
@@ -85,9 +98,8 @@ def forget_scope(
 ) -> None:
     """Erase every memory of a scope."""
     with open_existing(db, scope) as kernel:
-        if not yes:
-            _ask_about(kernel.store, erasure.everything(kernel.store), "stored")
-        _report(erasure.forget_scope(kernel.store), as_json)
+        store = kernel.store
+        _erase(store, erasure.everything(store), "stored", partial(erasure.forget_scope, store), yes, as_json)
 
 
 def verify(
@@ -120,17 +132,18 @@ def verify(
     raise Exit(1 if problems else 0)
 
 
-def _ask_about(store: Store, seqs: list[int], which: str) -> None:
-    if seqs:
-        _ask(f"Erase {counted(len(seqs), f'{which} memory', f'{which} memories')} of {store.scope} for good?")
-
-
-def _ask(question: str) -> None:
-    try:
-        confirm(question, abort=True, err=True)
-    except Abort:
-        raise PagefaultError("Nothing was erased. Answer y, or give --yes.") from None
-
-
-def _report(erased: int, as_json: bool) -> None:
+def _erase(
+    store: Store, seqs: list[int], which: str, erase: Callable[[], int], yes: bool, as_json: bool
+) -> None:
+    if seqs and not yes:
+        confirm_erasing(f"{counted(len(seqs), f'{which} memory', f'{which} memories')} of {store.scope}")
+    ids = [id for (id,) in store.execute(f"SELECT id FROM memories WHERE seq {among('seqs')}", seqs=seqs)]
+    erased = erase()
+    _name_backups(store, ids)
     report({"erased": erased}, f"Erased {counted(erased)}.", as_json)
+
+
+def _name_backups(store: Store, ids: list[str]) -> list[str]:
+    if files := [str(path) for path in backups.made_since(store, ids)]:
+        note(f"Erasure does not reach these backups, which may hold a copy: {', '.join(files)}", "yellow")
+    return files

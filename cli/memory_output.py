@@ -1,18 +1,12 @@
 """How the memory commands print."""
 
-import re
 from collections.abc import Sequence
 
 from ..kernel import Memory
+from ..kernel.text import printable
 from .terminal import note, print_json
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _EXCERPT = 160
-
-
-def printable(text: str) -> str:
-    """Remembered text must not be able to send escape codes to the terminal."""
-    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def counted(number: int, one: str = "memory", many: str = "memories") -> str:

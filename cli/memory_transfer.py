@@ -1,6 +1,5 @@
-"""The memory commands that move much at once: import, index, export, and forming."""
+"""The memory commands that move much at once: import, index and forming."""
 
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Abort, Argument, Option, confirm
 
+from ..jobs.progress import duration
 from ..kernel import Kernel, PagefaultError
-from ..kernel.files import replacing
 from .memory_output import counted, report
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, ModelName, Scope, Yes
-from .stores import open_existing, open_kernel, store_path
-from .terminal import duration, note, progress
+from .stores import open_existing, open_kernel
+from .terminal import confirm_erasing, note, progress
 
 if TYPE_CHECKING:
-    from ..data_prep.imports.importer import Progress
+    from ..data_prep.imports.files import Progress
 
 Calls = Annotated[int | None, Option(min=1, help="Stop forming after this many model calls.")]
 
@@ -27,7 +26,7 @@ _TIMED_CALLS = 3
 
 def import_path(
     path: Annotated[
-        Path, Argument(help="A ChatGPT or Claude export, JSON Lines, LoCoMo, or our own export.")
+        Path, Argument(help="A chat app's export, Markdown or text notes, JSON Lines, or our own export.")
     ],
     date_order: Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024.")] = None,
     form: Annotated[bool, Option("--form", help="Then form details and summaries with a model.")] = False,
@@ -76,7 +75,7 @@ def index(
 
     if forget:
         if not yes:
-            confirm(f"Erase the symbols of {folder} from {scope}?", abort=True, err=True)
+            confirm_erasing(f"the symbols of {folder} from {scope}")
         with open_existing(db, scope) as kernel:
             erased = forget_folder(kernel.store, folder)
         report({"erased": erased}, f"Erased {counted(erased, 'symbol', 'symbols')}.", as_json)
@@ -90,31 +89,6 @@ def index(
         *(f"Skipped {counted(count, 'file', 'files')}: {why}" for why, count in done.skipped.items()),
     ]
     report(vars(done), "\n".join(lines), as_json)
-
-
-def export(
-    out: Annotated[Path | None, Option(help="A file, which is made private. Default: stdout.")] = None,
-    db: Db = None,
-    scope: Scope = DEFAULT_SCOPE,
-    embedder: Embedder = DEFAULT_EMBEDDER,
-    as_json: AsJson = False,
-) -> None:
-    """Write all that is held on a scope as JSON: every version, and the audit log. `import` restores it."""
-    from ..kernel.store.export import export as pieces
-    from ..kernel.store.verify import files_of
-
-    if not store_path(db).exists():  # An empty export must not replace a good backup.
-        raise PagefaultError(f"There is no store at {store_path(db)}.")
-    with open_kernel(db, scope, "none") as kernel:
-        encoded = (piece.encode() for piece in pieces(kernel.store))
-        if out is None:
-            sys.stdout.buffer.writelines(encoded)
-            return
-        if (out := out.expanduser()).resolve() in files_of(store_path(db).resolve()):
-            raise PagefaultError(f"{out} is the store itself. Name another file.")
-        with replacing(out) as file:
-            file.writelines(encoded)
-    report({"out": str(out)}, f"Wrote {out}.", as_json)
 
 
 def form(

@@ -11,7 +11,7 @@ Embedder = Annotated[str, Option(help="A sentence encoder's name or folder, or '
 AsJson = Annotated[bool, Option("--json", help="Print only JSON on stdout.")]
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
 Locomo = Annotated[
-    Path | None, Option(envvar="PAGEFAULT_LOCOMO", help="A local locomo10.json. Default: download it once.")
+    Path | None, Option(help="A local locomo10.json. Default: PAGEFAULT_LOCOMO, or download it once.")
 ]
 ModelName = Annotated[str | None, Option("--model", help="A Hugging Face name or a local folder.")]
 Adapter = Annotated[str | None, Option(help="An adapter's folder, or 'none'. Default: the one in use.")]

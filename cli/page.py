@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from ..kernel import Limits, PagefaultError
 from ..kernel.paging.packing import Hit
+from ..kernel.text import printable
 from ..kernel.window import line
-from .memory_output import counted, printable
+from .memory_output import counted
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope, unless_none
 from .stores import open_existing
 from .terminal import note, notes, out, print_json

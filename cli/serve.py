@@ -21,7 +21,7 @@ from .stores import open_kernel, store_path
 from .terminal import note
 
 if TYPE_CHECKING:
-    from ..server.worker import Source
+    from ..runtime.worker import Source
 
 
 def serve(
@@ -34,11 +34,15 @@ def serve(
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
     embedder: Embedder = DEFAULT_EMBEDDER,
+    owner: Annotated[
+        list[str] | None, Option(help="A front end's user whose memory --scope is. Others get their own.")
+    ] = None,
 ) -> None:
     """Run the daemon: the web app, the HTTP API and an OpenAI-compatible endpoint."""
     from ..server import daemon
 
     changes = given({"model": anchored(model), "adapter": anchored(adapter), "handlers": handlers})
+    changes |= given({"owners": owner})
     changes |= {"model": None} if adapter and not model else {}  # An adapter brings its own.
     source = source_of(db, scope, embedder)
     daemon.serve(source, host, port, allow_host or (), changes, lambda url: note(f"Serving on {url}", "bold"))
@@ -53,7 +57,7 @@ def mcp(db: Db = None, scope: Scope = DEFAULT_SCOPE, embedder: Embedder = DEFAUL
 
 
 def source_of(db: Path | None, scope: str, embedder: str) -> "Source":
-    from ..server.worker import Source
+    from ..runtime.worker import Source
 
     return Source(store_path(db).resolve(), scope, unless_none(embedder))
 

@@ -1,22 +1,45 @@
 """Terminal output. Results go to stdout, and progress and notes to stderr."""
 
-import json
-from collections.abc import Callable, Iterator
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
+from typer import Abort, confirm
+
+from ..kernel import PagefaultError
+from ..kernel.text import printable, terminal_safe_json
+
+
+class _Console(Console):
+    """Whatever it is given, only Rich's own escape codes reach the terminal."""
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else Segment(printable(segment.text), segment.style)
+
 
 # Remembered text and model output must never be read as Rich markup.
-out = Console(markup=False, highlight=False, emoji=False)
-notes = Console(markup=False, highlight=False, emoji=False, stderr=True)
+out = _Console(markup=False, highlight=False, emoji=False)
+notes = _Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def note(text: str, style: str = "dim") -> None:
     notes.print(text, style=style, soft_wrap=True)
 
 
+def confirm_erasing(what: str) -> None:
+    """The question that every destructive command asks, unless it was given --yes."""
+    try:
+        confirm(f"Erase {printable(what)} for good?", abort=True, err=True)
+    except Abort:
+        raise PagefaultError("Nothing was erased. Answer y, or give --yes.") from None
+
+
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False, default=str))
+    print(terminal_safe_json(value, indent=2, default=str))
 
 
 @contextmanager
@@ -45,8 +68,13 @@ def counting(title: str, total: int) -> Iterator[Callable[[], None]]:
         yield lambda: move((count := next(done)) / total, f"{count} of {total}")
 
 
-def duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60:02} min"
+@contextmanager
+def tidying_on_signals() -> Iterator[None]:
+    """`kill` and a closed terminal unwind like Ctrl-C, so that a half-written file is removed."""
+    stops = (signal.SIGTERM, signal.SIGHUP)
+    previous = [signal.signal(stop, lambda number, _: sys.exit(128 + number)) for stop in stops]
+    try:
+        yield
+    finally:
+        for stop, handler in zip(stops, previous, strict=True):
+            signal.signal(stop, handler)

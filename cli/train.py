@@ -1,34 +1,32 @@
 """`pagefault train`: examples in, adapter out."""
 
 import shlex
-from collections import deque
-from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
+from .job_output import announce_preset, reporting
 from .options import AsJson, Method, ModelName, PresetName, given
-from .prepare import DEFAULT_DATA, announce_preset
-from .terminal import duration, note, print_json, progress
-
-if TYPE_CHECKING:
-    from ..inference.preset import Preset
-    from ..training.run import Event, Job
-    from ..training.settings import Settings
+from .prepare import DEFAULT_DATA
+from .terminal import note, print_json
 
 
 def train(
-    out: Annotated[Path, Option(help="The adapter's folder. Run again, an unfinished one resumes.")],
-    data: Annotated[Path, Option(help="A folder with train.jsonl and valid.jsonl.")] = DEFAULT_DATA,
+    out: Annotated[
+        Path | None, Option(help="The adapter's folder. Run again, an unfinished one resumes.")
+    ] = None,
+    data: Annotated[
+        Path | None,
+        Option(help=f"A JSONL file, a folder with train.jsonl, or a Hub data set. Default: {DEFAULT_DATA}."),
+    ] = None,
     model: ModelName = None,
     preset: PresetName = None,
     hours: Annotated[float | None, Option(help="Fit the schedule into this time.")] = None,
     steps: Annotated[int | None, Option(help="Train for exactly this many steps.")] = None,
     method: Method = None,
     learning_rate: float | None = None,
-    windows_per_step: int | None = None,
+    windows_per_step: Annotated[int | None, Option(help="The batch size.")] = None,
     save_every: Annotated[int | None, Option(help="Steps between checkpoints.")] = None,
     recompute: Annotated[
         bool | None, Option(help="Save memory for a third more work. Default: if needed.")
@@ -36,83 +34,49 @@ def train(
     seed: int | None = None,
     launch: Annotated[str, Option(help="Train on several Macs: arguments for mlx.launch, in quotes.")] = "",
     as_json: AsJson = False,
+    epochs: Annotated[float | None, Option(help="Passes over the data.")] = None,
+    max_tokens: Annotated[int | None, Option(help="The longest example that is accepted.")] = None,
+    skip_long: Annotated[bool | None, Option("--skip-long", help="Leave longer examples out.")] = None,
+    from_adapter: Annotated[Path | None, Option(help="Start from this adapter, ours or mlx-lm's.")] = None,
+    config: Annotated[Path | None, Option(help="A YAML config of mlx_lm.lora. Flags override it.")] = None,
+    report_to: Annotated[list[str] | None, Option(help="tensorboard or wandb. Repeat it for both.")] = None,
 ) -> None:
-    """Train a QLoRA adapter on prepared examples."""
+    """Train a QLoRA adapter on prepared examples, or on your own."""
+    from ..inference.registry import offer
+    from ..jobs.mlx_lm_config import Config, read_config
+    from ..jobs.trackers import tracking
+    from ..jobs.train import continuing, find_data, make_settings, train
     from ..training.run import Job
 
-    settings = make_settings(
-        announce_preset(preset, model),
-        hours=hours,
-        steps=steps,
-        method=method,
-        learning_rate=learning_rate,
-        windows_per_step=windows_per_step,
-        save_every=save_every,
-        recompute=recompute,
-        seed=seed,
-    )
-    result = run_training(Job(data.resolve(), out, settings), shlex.split(launch))
-    offer(out)
+    saved = read_config(config) if config else Config()
+    if saved.ignored:
+        note(f"These settings of {config} have no effect here: {', '.join(saved.ignored)}.", "yellow")
+    if not (out := out or saved.out):
+        raise BadParameter("Name the adapter's folder.", param_hint="--out")
+    flags = {
+        "hours": hours,
+        "steps": steps,
+        "epochs": epochs,
+        "method": method,
+        "learning_rate": learning_rate,
+        "windows_per_step": windows_per_step,
+        "save_every": save_every,
+        "recompute": recompute,
+        "seed": seed,
+        "max_tokens": max_tokens,
+        "skip_long": skip_long,
+    }
+    changes, model = dict(saved.settings), model or saved.model
+    if epochs:
+        changes["steps"] = None
+    if learning_rate:
+        changes["lr_schedule"] = None
+    if start := from_adapter or saved.start_from:
+        changes |= continuing(start, model)
+    settings = make_settings(announce_preset(preset, changes.pop("model", model)), **changes | given(flags))
+    job = Job(find_data(data or saved.data or DEFAULT_DATA.resolve()), out, settings)
+    with tracking(report_to or saved.report_to, job, saved.project) as track, reporting() as report:
+        result = train(job, shlex.split(launch), report, track)
+    note(f"{out} is {offer(out, experiment=True)}.")
     if as_json:
         print_json(result)
-
-
-def make_settings(preset: "Preset", **flags: Any) -> "Settings":
-    from ..inference.hardware import this_machine
-    from ..kernel.validation import validate
-    from ..training.plan import plan
-    from ..training.settings import Settings
-
-    fields = {"model": preset.model, "bits": preset.bits} | preset.train
-    if flags.get("steps") is not None:
-        fields.pop("hours", None)  # The preset's clock must not cut a count that the user asked for.
-    return plan(validate(Settings, fields | given(flags), "The preset's [train]"), this_machine())
-
-
-def run_training(job: "Job", launch: Sequence[str] = ()) -> "Event":
-    from ..training.supervisor import keep_awake, supervise
-
-    keep_awake()
-    recent: deque[Event] = deque(maxlen=20)
-    with progress("Training") as move:
-
-        def report(event: "Event") -> None:
-            if event["event"] == "step":
-                recent.append(event)
-                move(event["progress"], _describe_steps(list(recent)))
-            elif line := _describe(event):
-                note(line)
-
-        result = supervise(job, report, launch)
-    if not result["finished"]:
-        note(f"Saved at step {result['steps']}. The same command goes on from there.", "yellow")
-        raise KeyboardInterrupt
-    note(f"Trained {result['steps']} steps in {duration(result['seconds'])}.")
-    return result
-
-
-def offer(adapter: Path) -> None:
-    from ..inference import registry
-
-    note(f"{adapter} is {registry.offer(adapter)}.")
-
-
-def _describe_steps(steps: list["Event"]) -> str:
-    last = steps[-1]
-    losses = [step["loss"] for step in steps if step["loss"] is not None]
-    speed = sum(step["tokens"] for step in steps) / sum(step["step_seconds"] for step in steps)
-    return (
-        f"step {last['step']}, loss {fmean(losses or [float('nan')]):.3f}, {speed:.0f} tokens/s, "
-        f"{last['peak_memory'] / 2**30:.1f} GB, {duration(last['seconds_left'])} left"
-    )
-
-
-def _describe(event: "Event") -> str | None:
-    if event["event"] == "crash":
-        return f"The trainer crashed ({event['cause']})."
-    if event["event"] == "start" and event["resumed_from"]:
-        return f"Resuming from step {event['resumed_from']}."
-    if event["event"] == "validation":
-        faults = f", fault AUROC {event['auroc']:.2f}" if "auroc" in event else ""
-        return f"Validation at step {event['step']}: loss {event['valid_loss']:.3f}{faults}"
-    return None

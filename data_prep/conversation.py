@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
-from ..kernel import Kernel, Memory
+from ..kernel import Kernel, Memory, Profile
 from ..kernel.paging.models import Embedder
-from ..kernel.window import CountTokens
+from ..kernel.window import CountTokens, estimate_tokens
 
 GENERAL = "general"  # The category of whatever needs no memory: greetings, statements and tasks.
 
@@ -32,10 +33,24 @@ class Conversation:
     memories: list[Memory]
     questions: list[Question]
     today: date | None = None  # The day on which the questions are asked.
+    changes: tuple[tuple[str, str], ...] = ()  # Ids of a statement, and of a later one that updates it.
+    lookalikes: tuple[tuple[str, str], ...] = ()  # Pairs that resemble a change, and both stay true.
+
+    @cached_property
+    def all_changes(self) -> set[tuple[str, str]]:
+        """With A to C wherever A changed to B, and B to C."""
+        pairs = set(self.changes)
+        while further := {(a, d) for a, b in pairs for c, d in self.changes if b == c} - pairs:
+            pairs |= further
+        return pairs
 
 
 def open_conversation(
-    conversation: Conversation, *, embedder: Embedder | str | None, count_tokens: CountTokens
+    conversation: Conversation,
+    *,
+    embedder: Embedder | str | None,
+    count_tokens: CountTokens = estimate_tokens,
+    profile: Profile | None = None,
 ) -> Kernel:
     """A kernel that remembers this conversation and nothing else, and writes no file."""
     kernel = Kernel.open(":memory:", embedder=embedder, count_tokens=count_tokens)
@@ -44,4 +59,4 @@ def open_conversation(
     except BaseException:
         kernel.close()
         raise
-    return kernel
+    return kernel.using(profile) if profile else kernel

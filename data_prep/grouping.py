@@ -6,7 +6,7 @@ from random import Random
 
 from ..kernel import Memory
 from .conversation import Question
-from .words import stems
+from .words import stems_of
 
 Hits = Mapping[int, Sequence[Memory]]  # Each question's own ranking, by its index.
 OVERLAP_DEPTH = 5
@@ -55,4 +55,4 @@ def interleave(rankings: Sequence[Sequence[Memory]]) -> list[Memory]:
 
 
 def _likeness(trap: Question, other: Question) -> tuple[bool, int]:
-    return trap.twin == other.index, len(stems(trap.text) & stems(other.text))
+    return trap.twin == other.index, len(stems_of(trap.text) & stems_of(other.text))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import ssl
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -10,6 +11,8 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
+
+import truststore
 
 from ..kernel import Memory, PagefaultError
 from ..kernel.files import home, replacing
@@ -40,7 +43,7 @@ def fetch_locomo(path: Path | None = None, *, url: str = URL, sha256: str = SHA2
             raise PagefaultError(f"{path} is not the published LoCoMo: its sha256 differs. {advice}")
         return path
     try:
-        with urlopen(url, timeout=60) as response:
+        with urlopen(url, timeout=60, context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)) as response:
             data = response.read()
     except (OSError, HTTPException) as error:
         cause = getattr(error, "reason", error)
@@ -141,7 +144,9 @@ def _correct(conversations: list[Conversation], errata: Path) -> None:
             evidence = _evidence(field(entry, "correct_evidence", list), ids)
             question = replace(question, evidence=evidence or question.evidence)
             if text_field(entry, "error_type") != "WRONG_CITATION":
-                answer = re.sub(r"\s*\([^()]*\)", "", text_field(entry, "correct_answer"))  # Drop remarks.
+                answer = re.sub(
+                    r"(?<!\s)\s*\([^()]*\)", "", text_field(entry, "correct_answer")
+                )  # Drop remarks.
                 question = replace(question, answer=answer or question.answer, disputed=True)
             conversation.questions[question.index] = question
 

@@ -9,7 +9,7 @@ from ..kernel import Memory
 from .conversation import Question
 from .recipe import Recipe
 from .synthetic.wording import training_wording
-from .words import answer_parts, holds, stems
+from .words import answer_parts, holds, stems_of
 
 Names = Mapping[str, str]  # From old to new.
 
@@ -35,7 +35,7 @@ def rename(text: str, names: Names) -> str:
         word = match[0]
         owners = [new for old, new in names.items() if old.startswith(word.removesuffix("s"))]
         nickname = (
-            len(owners) == 1 and len(word.removesuffix("s")) > 1 and stems(word)
+            len(owners) == 1 and len(word.removesuffix("s")) > 1 and stems_of(word)
         )  # "And" is not Andrew.
         return names.get(word) or (owners[0] if nickname else word)
 

@@ -8,11 +8,10 @@ from dataclasses import asdict
 from pathlib import Path
 from random import Random
 
-from ..kernel import Handler, Limits, PagefaultError
+from ..kernel import Handler, PagefaultError, Profile
 from ..kernel.files import replacing
 from ..kernel.paging.models import Embedder
-from ..kernel.prompt import PROMPT_VERSION
-from ..kernel.window import CountTokens
+from ..kernel.window import estimate_tokens
 from .conversation import Conversation, open_conversation
 from .lessons import SYNTHETIC, Row, own_windows, whole_window, with_calculator
 from .recipe import Recipe, split_conversations
@@ -20,7 +19,7 @@ from .summary import Summary, summarise
 from .synthetic import generate_chats, generate_drills, generate_sums
 from .windows import Mix, SharedWindows
 
-__all__ = ["Recipe", "Summary", "prepare"]
+__all__ = ["Recipe", "Summary", "prepare_examples"]
 
 FORMAT_VERSION = 1
 EMPTY_EVERY = 6  # One generated chat in so many is also asked with nothing remembered.
@@ -30,20 +29,20 @@ UNAIDED_EVERY = (
 VALIDATION_WINDOWS = 30  # Of drills, and of sums.
 
 
-def prepare(
+def prepare_examples(
     conversations: Sequence[Conversation],
     out: Path,
     recipe: Recipe,
+    profile: Profile,
     *,
-    limits: Limits,
     embedder: Embedder | str | None,
-    count_tokens: CountTokens,
     calculator: Handler | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
     """Write the examples. Progress is counted in messages. With no conversations, all data is generated."""
     if recipe.sums and calculator is None:
         raise PagefaultError("A recipe with sums needs the calculator that they teach.")
+    limits, count_tokens = profile.limits, profile.count_tokens or estimate_tokens
     train, valid = split_conversations(conversations, recipe)
     chats = generate_chats(recipe.synthetic_chats + recipe.validation_chats, recipe.seed)
     train_chats, valid_chats = chats[: recipe.synthetic_chats], chats[recipe.synthetic_chats :]
@@ -53,7 +52,7 @@ def prepare(
         nonlocal done
         mix = Mix(recipe.fault_share)
         for number, source in enumerate(sources):
-            with open_conversation(source, embedder=embedder, count_tokens=count_tokens) as kernel:
+            with open_conversation(source, embedder=embedder, profile=profile) as kernel:
                 if not shared:
                     lessons = own_windows(source, kernel, limits)
                 elif generated:  # A new chat costs nothing, so these are not regrouped.
@@ -70,7 +69,7 @@ def prepare(
 
     def short_chats(sources: list[Conversation], handler: Handler | None = None) -> Iterator[list[Row]]:
         for number, source in enumerate(sources):
-            with open_conversation(source, embedder=None, count_tokens=count_tokens) as kernel:
+            with open_conversation(source, embedder=None, profile=profile) as kernel:
                 lesson = whole_window(source, kernel, limits)
             if handler and number % UNAIDED_EVERY:
                 lesson = with_calculator(lesson, handler)
@@ -101,7 +100,7 @@ def prepare(
     files = {"train.jsonl": _jsonl(train_rows), "valid.jsonl": _jsonl(valid_rows)}
     manifest = {
         "format_version": FORMAT_VERSION,
-        "prompt_version": PROMPT_VERSION,
+        "prompt_version": profile.prompt_version,
         "limits": asdict(limits),
         "recipe": asdict(recipe),
         "data_hash": hashlib.sha256(b"".join(files.values())).hexdigest()[:16],

@@ -1,7 +1,6 @@
 """Checks shared by the readers of public data sets, so that a bad file gets one line naming the place."""
 
 import gzip
-import json
 import math
 import zlib
 from collections.abc import Iterator
@@ -11,15 +10,20 @@ from typing import Any, TypeVar
 
 from ..kernel import PagefaultError
 from ..kernel.files import parse_json, read_json
+from ..kernel.text import decode
 
 T = TypeVar("T")
 
 _NOUNS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 
 
+def read_document(path: Path) -> Any:
+    """A JSON file, which may be gzipped."""
+    return _read_gzipped(path) if path.suffix.lower() == ".gz" else read_json(path)
+
+
 def read_records(path: Path, what: str) -> list[Any]:
-    """The list in a JSON file, which may be gzipped."""
-    records = _read_gzipped(path) if path.suffix.lower() == ".gz" else read_json(path)
+    records = read_document(path)
     if not isinstance(records, list):
         raise PagefaultError(f"{path} is not {what}: it should hold a JSON list.")
     return records
@@ -58,8 +62,7 @@ def reading(place: str) -> Iterator[None]:
 
 def _read_gzipped(path: Path) -> Any:
     try:
-        data = gzip.decompress(path.read_bytes())
-        text = data.decode(json.detect_encoding(data))
+        text = decode(gzip.decompress(path.read_bytes()))
     except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError) as error:
         raise PagefaultError(f"{path} is cut short or is not gzipped text.") from error
     except OSError as error:

@@ -91,7 +91,7 @@ class SharedWindows:
         )
         examples = self._label([*personal, *general_turns(4, self.rng)], [])
         self.mix.count(examples)
-        return Lesson(Window(), examples)
+        return Lesson(self.kernel.pack([]), examples)
 
     def _lesson(self, group: list[Question]) -> Lesson:
         recent: list[Memory] = []

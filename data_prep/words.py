@@ -3,42 +3,34 @@
 import re
 from functools import lru_cache
 
+from ..kernel.words import STOP_WORDS, stems, vocabulary
+
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
-_STOP_TEXT = """
-    a about according after all also an and any are as at be because been before being besides both but by
-    can could did do does doing during each for from had has have having he her hers him his how i if in into
-    is it its many me might much my of on one or other our out over she should so some something than that
-    the their them there these they this those through to up us was we were what when where whether which
-    while who whom whose why will with would you your"""
-_STOP = frozenset(_STOP_TEXT.split())
 # Words that frame a question, and would not be in the message that answers it.
-_FRAMING_TEXT = """
-    describe described kind kinds likely mention mentioned mentions often recently said say share shared sort
-    specific thing things type types"""
-_FRAMING = frozenset(_FRAMING_TEXT.split())
+_FRAMING = vocabulary("""
+    according besides describe described kind kinds likely mention mentioned mentions often one recently said
+    say share shared something sort specific thing things type types whether
+""")
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _DATE = re.compile(rf"\b(?:{_MONTH}|(?:19|20)\d\d|\d+(?:st|nd|rd|th))\b|\b\d\d?(?= (?:{_MONTH}))")
 TOPIC_WORDS = 6
 
 
 @lru_cache(maxsize=8192)
-def stems(text: str) -> frozenset[str]:
-    """Content words, cut short. Matching too much only costs an example, while too little mislabels one."""
-    words = re.findall(r"[^\W_]+", re.sub(r"['’]s\b", "", text.lower()))
-    return frozenset(
-        word.removesuffix("s").removesuffix("ing")[:5] or word for word in words if word not in _STOP
-    )
+def stems_of(text: str) -> frozenset[str]:
+    """Cached, because labelling compares every question with every message."""
+    return frozenset(stems(text))
 
 
 @lru_cache(maxsize=1024)
 def answer_parts(question: str, answer: str) -> list[frozenset[str]]:
     """The stems of each item in an answer, less those that the question already gives."""
-    parts = (stems(part) - stems(question) for part in re.split(r"[,;]| and ", answer))
+    parts = (stems_of(part) - stems_of(question) for part in re.split(r"[,;]| and ", answer))
     return [part for part in parts if part]
 
 
 def holds(text: str, part: frozenset[str]) -> bool:
-    return 2 * len(part & stems(text)) >= len(part)
+    return 2 * len(part & stems_of(text)) >= len(part)
 
 
 def topic_of(question: str) -> str:
@@ -46,7 +38,7 @@ def topic_of(question: str) -> str:
 
     def content(text: str) -> list[str]:
         words = (re.sub(r"['’]s$", "", word) for word in _WORD.findall(text))
-        return list(dict.fromkeys(word for word in words if word.lower() not in _STOP | _FRAMING))
+        return list(dict.fromkeys(word for word in words if word.lower() not in STOP_WORDS | _FRAMING))
 
     words = content(question)
     if len(words) > TOPIC_WORDS:

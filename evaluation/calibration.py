@@ -14,15 +14,18 @@ from ..data_prep.conversation import Conversation, Question
 from ..data_prep.synthetic import generate_chats, generate_drills
 from ..inference.adapters import Manifest
 from ..kernel import Model, PagefaultError, Reply
+from ..kernel.profile import NEVER_FAULT
 from ..kernel.prompt import Message
 from ..kernel.protocol import MARKER, screen
 from .measures import is_answerable
-from .predictions import Exam, sample
+from .predictions import EvalSet, sample
 from .scoring import answer_f1, states
 
 MAX_WRONGLY_REFUSED = 0.2
-ALWAYS_FAULT, NEVER_FAULT = 0.0, 2.0  # As thresholds.
-_MAX_DOUBTS = (1.0, 0.5, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03)  # Of equal scores, the first wins.
+ALWAYS_FAULT = 0.0  # As a threshold.
+MAX_DOUBTED = 0.02  # The share of answerable questions that the kernel's doubt may refuse.
+# Of equal scores, the first wins.
+_MAX_DOUBTS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03)
 _GENERATED_SEED = -1  # A recipe takes no negative seed, so these chats are never trained on.
 
 
@@ -56,7 +59,7 @@ class Point:
 
 
 @dataclass
-class _Explorer:
+class _EveryRound:
     answering: Model
     faulting: Model
     reloads: int
@@ -96,12 +99,14 @@ def _draw(conversations: Sequence[Conversation], unanswerable: int, answerable: 
     return draw(lambda question: question.answer is None, unanswerable) + draw(is_answerable, answerable)
 
 
-def trace(exam: Exam, at: Callable[[float], Model], tick: Callable[[], None] = lambda: None) -> list[Trace]:
+def trace(
+    eval_set: EvalSet, at: Callable[[float], Model], tick: Callable[[], None] = lambda: None
+) -> list[Trace]:
     """`at` gives the model at a threshold."""
-    explorer, traces = _Explorer(at(NEVER_FAULT), at(ALWAYS_FAULT), exam.limits.reloads), []
-    for _, question, answer in exam.undoubting().ask(explorer, tick):
-        traces.append(Trace(question, explorer.rounds, answer.doubt))
-        explorer.rounds = []
+    recorder, traces = _EveryRound(at(NEVER_FAULT), at(ALWAYS_FAULT), eval_set.profile.limits.reloads), []
+    for _, question, answer in eval_set.without_doubt().ask(recorder, tick):
+        traces.append(Trace(question, recorder.rounds, answer.doubt))
+        recorder.rounds = []
     return traces
 
 
@@ -129,9 +134,11 @@ def curve(traces: Sequence[Trace], max_doubt: float = 1.0, drills: Sequence[Trac
     ]
 
 
-def best(traces: Sequence[Trace], drills: Sequence[Trace] = ()) -> Point:
+def best(traces: Sequence[Trace], drills: Sequence[Trace] = (), max_doubted: float = 1.0) -> Point:
     """The highest score among settings that do not refuse too many real questions."""
-    points = [point for max_doubt in _MAX_DOUBTS for point in curve(traces, max_doubt, drills)]
+    doubts = [t.doubt for t in traces if is_answerable(t.question)]
+    cheap = [each for each in _MAX_DOUBTS if sum(d > each for d in doubts) <= max_doubted * len(doubts)]
+    points = [point for max_doubt in cheap for point in curve(traces, max_doubt, drills)]
     fewest = min(point.wrongly_refused for point in points)
     allowed = [point for point in points if point.wrongly_refused <= max(fewest, MAX_WRONGLY_REFUSED)]
     return max(allowed, key=lambda point: point.score)

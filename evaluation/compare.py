@@ -10,11 +10,11 @@ from ..data_prep.conversation import Conversation
 from ..inference.adapters import Manifest
 from ..kernel import PagefaultError
 from . import calibration
-from .contestants import Contestant
 from .intervals import Estimate
 from .judge import Judge
 from .measures import gains, measure
-from .predictions import Control, Exam, Outcome, Tick, predict
+from .models import CachedModel
+from .predictions import Control, EvalSet, Outcome, Tick, predict
 
 Counting = Callable[[str, int], AbstractContextManager[Tick]]  # A progress bar, from its title and total.
 
@@ -23,7 +23,7 @@ _CURVE_POINTS = 40
 
 @dataclass
 class Comparison:
-    exam: Exam
+    eval_set: EvalSet
     model: str
     threshold: float | None
     outcomes: dict[str, list[Outcome]] = field(default_factory=dict)  # "base", "tuned" or both.
@@ -38,9 +38,10 @@ class Comparison:
         return {
             "model": self.model,
             "threshold": self.threshold,
-            "conversations": [conversation.id for conversation in self.exam.conversations],
-            "questions": len(self.exam.questions),
-            "limits": asdict(self.exam.limits),
+            "conversations": [conversation.id for conversation in self.eval_set.conversations],
+            "questions": len(self.eval_set.questions),
+            "prompt_version": self.eval_set.profile.prompt_version,
+            "limits": asdict(self.eval_set.profile.limits),
             **{name: _plain(measure(run, self.verdicts.get(name, ()))) for name, run in runs.items()},
             **({"gain": _plain(gains(runs["base"], runs["tuned"]))} if len(runs) == 2 else {}),
             "cost": {
@@ -62,10 +63,9 @@ def check_held_out(conversations: Sequence[Conversation], manifest: Manifest) ->
             )
 
 
-def compare(
-    exam: Exam,
-    contestant: Contestant,
-    threshold: float | None,
+def compare_models(
+    eval_set: EvalSet,
+    cached: CachedModel,
     counting: Counting,
     *,
     base: bool = True,
@@ -73,25 +73,26 @@ def compare(
     judge: Judge | None = None,
 ) -> Comparison:
     """`full` adds the controls and, for an adapter, the curve over thresholds."""
-    if not (count := len(exam.questions)):
+    if not (count := len(eval_set.questions)):
         raise PagefaultError("There are no questions to ask.")
-    done = Comparison(exam, contestant.model, threshold)
-    if contestant.adapter and base:
+    threshold = eval_set.profile.threshold
+    done = Comparison(eval_set, cached.model, threshold)
+    if cached.adapter and base:
         with counting("Base model", count) as tick:  # A copy, which is freed before the other loads.
             done.outcomes["base"] = predict(
-                exam.undoubting(), replace(contestant, adapter=None).at(None), tick
+                eval_set.without_doubt(), replace(cached, adapter=None).at(None), tick
             )
-    name, model = "tuned" if contestant.adapter else "base", contestant.at(threshold)
+    name, model = "tuned" if cached.adapter else "base", cached.at(threshold)
     with counting(f"{name.capitalize()} model", count) as tick:
-        done.outcomes[name] = predict(exam, model, tick)
+        done.outcomes[name] = predict(eval_set, model, tick)
 
     for control in get_args(Control) if full else ():
         with counting(f"With {control}", count) as tick:
-            done.controls[control] = predict(replace(exam, control=control), model, tick)
-    if full and contestant.adapter and calibration.has_both_kinds(exam.questions):
+            done.controls[control] = predict(replace(eval_set, control=control), model, tick)
+    if full and cached.adapter and calibration.has_both_kinds(eval_set.questions):
         with counting("Every threshold", count) as tick:
-            traces = calibration.trace(exam, contestant.at, tick)
-        done.curve = _thinned(calibration.curve(traces, exam.limits.max_doubt))
+            traces = calibration.trace(eval_set, cached.at, tick)
+        done.curve = _thinned(calibration.curve(traces, eval_set.profile.limits.max_doubt))
         done.curve_without_doubt = _thinned(calibration.curve(traces))
     if judge:
         with counting("Judging", count * len(done.outcomes)) as tick:

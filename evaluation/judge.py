@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from ..inference.endpoints import RemoteError, find_endpoint, is_remote
 from ..kernel import PagefaultError
 from ..kernel.prompt import Message
-from .contestants import remote_replies
 from .measures import is_answerable
+from .models import remote_replies
 from .predictions import Outcome
 from .replies import SavedReplies
 

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Literal, Self
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
-from ..kernel import Answer, Handler, Kernel, Limits, Model, Window
+from ..kernel import Answer, Handler, Kernel, Model, Profile, Window
 from ..kernel.files import write_text
 from ..kernel.loop import run_loop
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import Ranker
-from ..kernel.window import CountTokens
 from .replies import SavedReplies
 from .scoring import answer_f1
 
@@ -22,13 +21,12 @@ Tick = Callable[[], None]
 
 
 @dataclass(frozen=True)
-class Exam:
+class EvalSet:
     """Conversations with their questions, and how they are paged."""
 
     conversations: Sequence[Conversation]
-    limits: Limits
+    profile: Profile
     embedder: Embedder | None
-    count_tokens: CountTokens
     # For a conversation that the shipped rankers were fitted on, ones that were fitted without it.
     rankers: Callable[[Conversation], Mapping[str, Ranker] | None] = lambda conversation: None
     control: Control | None = None
@@ -38,27 +36,24 @@ class Exam:
     def questions(self) -> list[Question]:
         return [question for conversation in self.conversations for question in conversation.questions]
 
-    def undoubting(self) -> Self:
-        """The exam as it is before calibration, when every question reaches the model."""
-        return replace(self, limits=replace(self.limits, max_doubt=1.0))
+    def without_doubt(self) -> Self:
+        return replace(self, profile=self.profile.without_doubt())
 
     def ask(self, model: Model, tick: Tick) -> Iterator[tuple[Conversation, Question, Answer]]:
         for conversation in self.conversations:
-            with open_conversation(
-                conversation, embedder=self.embedder, count_tokens=self.count_tokens
-            ) as kernel:
+            with open_conversation(conversation, embedder=self.embedder, profile=self.profile) as kernel:
                 kernel.pager.rankers = self.rankers(conversation) or kernel.pager.rankers
                 for place, question in enumerate(conversation.questions):
                     yield conversation, question, self._answer(kernel, conversation, place, model)
                     tick()
 
     def _answer(self, kernel: Kernel, conversation: Conversation, place: int, model: Model) -> Answer:
-        questions, limits, today = conversation.questions, self.limits, conversation.today
+        questions, limits, today = conversation.questions, self.profile.limits, conversation.today
         if self.control is None:
             return kernel.ask(
-                questions[place].text, model, limits=limits, handlers=self.handlers, today=today
+                questions[place].text, model, profile=self.profile, handlers=self.handlers, today=today
             )
-        window = Window()
+        window = kernel.pack([])
         if self.control == "another question's window":
             other = questions[place - len(questions) // 2]  # Far off, because neighbours share evidence.
             window = kernel.page(other.text, limits.memories, limits.tokens, today=today)
@@ -92,9 +87,9 @@ class Outcome:
         return self.answer.window.tokens + sum(fault.reload.tokens for fault in self.answer.faults)
 
 
-def predict(exam: Exam, model: SavedReplies, tick: Tick = lambda: None) -> list[Outcome]:
+def predict(eval_set: EvalSet, model: SavedReplies, tick: Tick = lambda: None) -> list[Outcome]:
     outcomes, before = [], model.seconds
-    for conversation, question, answer in exam.ask(model, tick):
+    for conversation, question, answer in eval_set.ask(model, tick):
         outcomes.append(Outcome(conversation.id, question, answer, model.seconds - before))
         before = model.seconds
     return outcomes

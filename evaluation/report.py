@@ -33,7 +33,7 @@ def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
         "tables": tables(results),
         "names": list(comparison.outcomes),
         "questions": list(zip(*comparison.outcomes.values(), strict=True)),
-        "categories": sorted({question.category for question in comparison.exam.questions}),
+        "categories": sorted({question.category for question in comparison.eval_set.questions}),
         "top": 1.0 if any(point.f1 > 0.5 for point in comparison.curve_without_doubt) else 0.5,
     }
     write_text(folder / "report.html", _TEMPLATES.get_template("report.html").render(values, xmlns=""))

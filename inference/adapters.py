@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import mlx.core as mx
 from mlx.utils import tree_flatten
-from mlx_lm.tuner.lora import LoRALinear
 from mlx_lm.tuner.utils import linear_to_lora_layers
 
-from ..kernel import Limits, PagefaultError
+from ..kernel import Limits, PagefaultError, Profile
 from ..kernel.files import read_json, replacing, write_json
-from ..kernel.prompt import PROMPT_VERSION
+from ..kernel.profile import NEVER_FAULT
+from ..kernel.prompt import FORMATS
 from ..kernel.validation import validate
 from .loading import Network, canonical_name, open_network
 
@@ -33,6 +33,7 @@ class Lora:
     layers: int
     rank: int
     scale: float
+    keys: tuple[str, ...] | None = None  # Only these maps, such as "self_attn.q_proj".
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,23 @@ class Manifest:
     method: Method = "lora"
     fault_threshold: float = 0.5
     validation: dict[str, Any] = field(default_factory=dict)  # What calibration measured.
-    prompt_version: int = PROMPT_VERSION
+    prompt_version: int = 1
     format_version: int = FORMAT_VERSION
+    teaches_faults: bool = True  # False for a tune on ordinary data.
+    closes_thinking: bool = False  # See `ChatFormat`. The first release left the block open.
+
+    @property
+    def profile(self) -> Profile:
+        """Without the token counter, which comes with the base model. See `profiles.py`."""
+        # Version 0.1.0 took any threshold above 1 for "never", and such an adapter must still open.
+        threshold = NEVER_FAULT if self.fault_threshold > 1 else self.fault_threshold
+        return Profile(self.prompt_version, self.limits, threshold=threshold if self.teaches_faults else None)
+
+    def with_profile(self, profile: Profile) -> Self:
+        threshold = self.fault_threshold if profile.threshold is None else profile.threshold
+        return replace(
+            self, prompt_version=profile.prompt_version, limits=profile.limits, fault_threshold=threshold
+        )
 
     @property
     def saw_real_data(self) -> bool:
@@ -72,16 +88,21 @@ def read_manifest(folder: Path) -> Manifest:
     if isinstance(fields, dict) and fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise PagefaultError(f"{folder} has adapter format {fields['format_version']}. Upgrade pagefault.")
     manifest = validate(Manifest, fields, folder / MANIFEST)
-    if manifest.prompt_version != PROMPT_VERSION:
+    if manifest.prompt_version not in FORMATS:
         raise PagefaultError(
             f"{folder} was trained on prompt version {manifest.prompt_version}, "
-            f"and this pagefault uses {PROMPT_VERSION}."
+            "which this pagefault does not have. Upgrade it."
         )
     return manifest
 
 
 def weights_file(folder: Path) -> Path:
     return folder / _WEIGHTS[read_manifest(folder).method]
+
+
+def is_export(folder: Path) -> bool:
+    """An export keeps the manifest, and has its weights in another runtime's files."""
+    return is_finished(folder) and not weights_file(folder).exists()
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -92,8 +113,10 @@ def add_lora(network: Network, lora: Lora) -> None:
     linear_to_lora_layers(network, lora.layers, _lora_parameters(lora))
 
 
-def _lora_parameters(lora: Lora) -> dict[str, float]:
-    return {"rank": lora.rank, "scale": lora.scale, "dropout": 0.0}
+def _lora_parameters(lora: Lora) -> dict[str, Any]:
+    return {"rank": lora.rank, "scale": lora.scale, "dropout": 0.0} | (
+        {"keys": lora.keys} if lora.keys else {}
+    )
 
 
 def lora_weights(network: Network) -> dict[str, mx.array]:
@@ -136,7 +159,7 @@ def set_lora_weights(network: Network, weights: dict[str, mx.array], source: Pat
 @contextmanager
 def adapter_off(network: Network) -> Iterator[None]:
     """Graphs built inside this block compute the base model."""
-    scales = [(module, module.scale) for module in network.modules() if isinstance(module, LoRALinear)]
+    scales = [(module, module.scale) for module in network.modules() if "lora_a" in module]
     for module, _ in scales:
         module.scale = 0.0
     try:

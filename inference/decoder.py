@@ -1,6 +1,7 @@
 """Next-token logits over a KV cache. It sees only token ids."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import cast
 
 import mlx.core as mx
@@ -17,7 +18,7 @@ class Decoder:
 
     def __init__(self, network: Network, chunk: int = 512) -> None:
         self.network, self.chunk = network, chunk
-        self.context = getattr(network.args, "max_position_embeddings", None)
+        self.context = getattr(getattr(network, "args", None), "max_position_embeddings", None)
         self.computed = 0  # Tokens that went through the network, ever.
         self.between_chunks: Callable[[], None] = lambda: None  # It may raise, to stop a long prefill.
         self.clear()
@@ -26,20 +27,33 @@ class Decoder:
         self._cache = make_prompt_cache(self.network)
         self.tokens: list[int] = []  # What the cache holds.
         self._active_from = 0
+        self._ahead: mx.array | None = None  # The likeliest token after them, perhaps still being computed.
 
     def logits(self, tokens: list[int], active_from: int = 0) -> mx.array:
         """The adapter is off for the tokens before `active_from`."""
-        if self.context and len(tokens) > self.context:
-            raise PagefaultError(f"That takes {len(tokens):,} tokens, and the model reads {self.context:,}.")
-        last = len(tokens) - 1
-        valid = last if active_from == self._active_from else min(last, active_from, self._active_from)
-        self._rewind(min(common_prefix_len(self.tokens, tokens), valid))
-        self._active_from = active_from
-        if len(self.tokens) < active_from:
-            with adapter_off(self.network):
-                self._prefill(tokens[:active_from])
-        self._prefill(tokens[:last])
-        return self._extend(tokens[last:], head=True)[0, 0].astype(mx.float32)
+        self._prepare(tokens, active_from)
+        return self._extend(tokens[-1:], head=True)[0, 0].astype(mx.float32)
+
+    def greedy(self, tokens: list[int], active_from: int = 0, draft: Sequence[int] = ()) -> list[int]:
+        """The likeliest next token, and one more for each token of `draft` that was guessed right."""
+        room = self.context - len(tokens) if self.context else len(draft) + 1
+        draft = (
+            draft[: max(0, room)] if self._is_plain() else ()
+        )  # Other caches cannot take a wrong one back.
+        ahead = self._ahead if (tokens, active_from) == (self.tokens, self._active_from) else None
+        if ahead is None:
+            self._prepare(tokens, active_from)
+            ahead = self._extend([tokens[-1], *draft], head=True)[0].argmax(axis=-1)
+        if draft or room < 1:
+            self._ahead, likeliest = None, cast(list[int], ahead.tolist())
+            return likeliest[: common_prefix_len(draft, likeliest) + 1]
+        with self._updating():
+            # The next step starts before this token is read, so the GPU works while Python does.
+            self._ahead = self.network(ahead[None], cache=self._cache)[0].argmax(axis=-1)
+            mx.async_eval(self._ahead)
+            self.tokens.append(int(ahead[0]))
+        self.computed += 1
+        return self.tokens[-1:]
 
     def snapshot(self, max_bytes: int) -> dict[str, mx.array]:
         """The longest prefix of the cache that fits. Empty if there is none, or its layers are not plain."""
@@ -67,22 +81,40 @@ class Decoder:
     def _is_plain(self) -> bool:
         return all(type(layer) is KVCache for layer in self._cache)
 
+    def _prepare(self, tokens: list[int], active_from: int) -> None:
+        """Make the cache hold all but the last of `tokens`."""
+        if self.context and len(tokens) > self.context:
+            raise PagefaultError(f"That takes {len(tokens):,} tokens, and the model reads {self.context:,}.")
+        last = len(tokens) - 1
+        valid = last if active_from == self._active_from else min(last, active_from, self._active_from)
+        self._rewind(min(common_prefix_len(self.tokens, tokens), valid))
+        self._active_from, self._ahead = active_from, None
+        if len(self.tokens) < active_from:
+            with adapter_off(self.network):
+                self._prefill(tokens[:active_from])
+        self._prefill(tokens[:last])
+
     def _prefill(self, tokens: list[int]) -> None:
         for start in range(len(self.tokens), len(tokens), self.chunk):
             self.between_chunks()
             self._extend(tokens[start : start + self.chunk], head=False)
 
     def _extend(self, tokens: list[int], *, head: bool) -> mx.array:
-        try:
+        with self._updating():
             logits: mx.array = self.network(mx.array([tokens]), cache=self._cache)
             # MLX is lazy, so asking only for the cache skips the output head.
             mx.eval(logits if head else [layer.state for layer in self._cache])
             self.tokens += tokens
+        self.computed += len(tokens)
+        return logits
+
+    @contextmanager
+    def _updating(self) -> Iterator[None]:
+        try:
+            yield
         except BaseException:  # Such as Ctrl-C. A half-updated cache would give wrong text silently.
             self.clear()
             raise
-        self.computed += len(tokens)
-        return logits
 
     def _rewind(self, length: int) -> None:
         if length == len(self.tokens):

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 
 from ..kernel import PagefaultError
 from ..kernel.paging.models import Embedder
+from ..kernel.text import well_formed
 from .bert import batches, load_bert
 from .endpoints import is_remote
 from .hub import model_folder
@@ -59,4 +60,4 @@ def load_tokenizer(folder: Path, max_tokens: int) -> Any:
 
 def tokenizable(text: str) -> str:
     """Without what truncation would drop anyway, and without lone surrogates, which crash the tokenizer."""
-    return text[:4000].encode(errors="replace").decode()
+    return well_formed(text[:4000])

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..kernel import PagefaultError
+from ..kernel.errors import EmptyReply
 from .keys import find_key, keys_file
 
 _VENDORS = {  # The variable that moves the address, the address, and the name of the key.
@@ -22,6 +23,18 @@ _OLLAMA_PORT = 11434
 
 class RemoteError(PagefaultError):
     """A call failed, retries included."""
+
+
+class Rejected(RemoteError):
+    """The server will not take this request as it is."""
+
+
+class PromptTooLong(Rejected):
+    pass
+
+
+class Declined(Rejected, EmptyReply):
+    pass
 
 
 @dataclass(frozen=True)
@@ -60,11 +73,11 @@ class Endpoint:
         except Exception as error:  # Within a stream, the HTTP library's and the parser's errors come raw.
             cause = self._cause(error, sdk)
             cause = cause.replace(self.key, "[key]") if self.key else cause
-            raise RemoteError(f"{self.name}: {cause[:400]}") from None
+            raise _kind_of(error, cause)(f"{self.name}: {cause[:400]}") from None
 
     def _cause(self, error: Exception, sdk: ModuleType) -> str:
         if "Timeout" in type(error).__name__:
-            return f"no reply within {self.timeout:g} seconds."
+            return "no reply within the time allowed."
         if isinstance(error, sdk.APIConnectionError):
             return f"the connection to {self.url} failed. Is the server running?"
         if isinstance(error, sdk.AuthenticationError):
@@ -74,6 +87,18 @@ class Endpoint:
         said = " ".join(str((body.get("message") if isinstance(body, dict) else body) or error).split())
         status = getattr(error, "status_code", 200)
         return f"the reply broke off: {said}" if status == 200 else f"HTTP {status}: {said}"
+
+
+def _kind_of(error: Exception, cause: str) -> type[RemoteError]:
+    if getattr(error, "status_code", None) not in (400, 413, 422):
+        return RemoteError
+    if getattr(error, "code", None) in ("content_filter", "content_policy_violation", "invalid_prompt"):
+        return Declined
+    return (
+        PromptTooLong
+        if re.search(r"(?i)context.(?:length|size|window)|too (?:long|large)", cause)
+        else Rejected
+    )
 
 
 def is_remote(name: str | None) -> bool:

@@ -1,27 +1,35 @@
 """A local model as the kernel's loop sees it: messages in, a streamed reply out."""
 
-import math
+import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import mlx.core as mx
+import mlx.nn as nn
+from mlx_lm.sample_utils import make_sampler
 
-from ..kernel import Limits, PagefaultError, Reply
+from ..kernel import Limits, Profile, Reply
+from ..kernel.loop import Finish
+from ..kernel.profile import check_threshold
 from ..kernel.prompt import Message
+from ..kernel.protocol import MARKERS
 from .adapters import load_adapter, read_manifest
 from .chat_format import ChatFormat
 from .decoder import Decoder
+from .drafts import look_up
 from .loading import load_network
 from .preset import choose_preset
+from .profiles import untuned_profile, with_caution
+from .sampling import Sampling, until_stop
 
 _TOPIC_TOKENS = 16
 
 
 @dataclass(frozen=True)
 class LocalModel:
-    """Greedy generation. With a `threshold`, the marker's probability decides whether to fault."""
+    """With a `threshold`, the marker's probability decides whether to fault."""
 
     name: str
     format: ChatFormat
@@ -30,74 +38,91 @@ class LocalModel:
     threshold: float | None = None
     max_tokens: int = 1024
     activated: bool = False  # The adapter acts only from the last user turn on.
+    prompt_version: int = 1
+    sampling: Sampling = field(default_factory=Sampling)
+    drafts: bool = True  # Greedy decoding guesses ahead from the prompt. It checks each guess.
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold)
 
     @classmethod
     def open(
         cls, model: str | None = None, adapter: Path | str | None = None, *, bits: int | None = None
     ) -> Self:
-        """An adapter brings its own base model, quantization, window size and threshold."""
+        """An adapter brings its own base model, quantization and profile."""
         if adapter is None:
             preset = choose_preset(model=model)
-            name = preset.model
-            return cls(
-                name, ChatFormat(name), Decoder(load_network(name, bits or preset.bits)), preset.window
-            )
-        manifest = read_manifest(Path(adapter))
-        name = model or manifest.base_model
-        manifest.check_base(name)
-        network = load_network(name, manifest.bits)
-        load_adapter(network, Path(adapter), manifest)
-        return cls(
-            name,
-            ChatFormat(name),
-            Decoder(network),
-            manifest.limits,
-            manifest.fault_threshold,
-            activated=manifest.method == "alora",
+            name, profile, activated = preset.model, untuned_profile(preset), False
+            network, chat = load_network(name, bits or preset.bits), ChatFormat(name)
+        else:
+            manifest = read_manifest(Path(adapter))
+            name, profile = model or manifest.base_model, manifest.profile
+            manifest.check_base(name)
+            network, activated = load_network(name, manifest.bits), manifest.method == "alora"
+            load_adapter(network, Path(adapter), manifest)
+            chat = ChatFormat(name, close_thinking=manifest.closes_thinking)
+        return cls(name, chat, Decoder(network), profile.limits, activated=activated).using(profile)
+
+    @property
+    def profile(self) -> Profile:
+        return Profile(self.prompt_version, self.limits, self.format.count_tokens, self.threshold)
+
+    def using(self, profile: Profile) -> Self:
+        return replace(
+            self, prompt_version=profile.prompt_version, limits=profile.limits, threshold=profile.threshold
         )
 
     def with_caution(self, caution: float) -> Self:
-        threshold, limits = move_threshold(self.threshold, caution), move_limits(self.limits, caution)
-        return replace(self, threshold=threshold, limits=limits)
+        return self.using(with_caution(self.profile, caution))
 
     def reply(self, messages: Sequence[Message]) -> Reply:
         prompt, marker = self.format.encode_prompt(messages), self.format.marker
         active_from = self.format.last_turn_start(messages) if self.activated else 0
-
-        def logits_after(reply: list[int]) -> mx.array:
-            return self.decoder.logits(prompt + reply, active_from)
-
-        logits = logits_after([])
+        logits = self.decoder.logits(prompt, active_from)
         probability = float(mx.softmax(logits)[marker[0]])
-        if self.threshold is not None:
-            if probability >= self.threshold:
-                return Reply(self._stream(logits_after, marker, len(marker) + _TOPIC_TOKENS), probability)
+        faults = self.threshold is not None and probability >= self.threshold
+        if self.threshold is not None or int(logits.argmax()) != marker[0]:
             logits = mx.where(mx.arange(logits.size) == marker[0], -mx.inf, logits)
-        return Reply(self._stream(logits_after, [int(logits.argmax())], self.max_tokens), probability)
 
-    def _stream(
-        self, logits_after: Callable[[list[int]], mx.array], start: list[int], limit: int
-    ) -> Iterator[str]:
-        tokens, shown = list(start), 0
-        while tokens[-1] not in self.format.stop_tokens:
-            text = self.format.decode(tokens).rstrip("\ufffd")  # A character can span several tokens.
-            yield text[shown:]
-            shown = max(shown, len(text))
-            if len(tokens) >= limit:
-                return
-            tokens.append(int(logits_after(tokens).argmax()))
+        choose = self._chooser()
+        start = marker if faults else [choose([], logits)]
+        limit = len(marker) + _TOPIC_TOKENS if faults else self.max_tokens
+        cut = False
+
+        def after(reply: list[int]) -> list[int]:
+            if not self.sampling.is_greedy:
+                return [choose(reply, self.decoder.logits(prompt + reply, active_from))]
+            draft = look_up(prompt + reply)[: limit - len(reply) - 1] if self.drafts else []
+            return self.decoder.greedy(prompt + reply, active_from, draft)
+
+        def tokens() -> Iterator[int]:
+            nonlocal cut
+            reply: list[int] = []
+            while len(reply) < limit:
+                for token in after(reply) if reply else start:
+                    if token in self.format.stop_tokens:
+                        return
+                    reply.append(token)
+                    yield token
+            cut = not faults
+
+        pieces = until_stop(self.format.stream(tokens()), self.sampling.stop)
+        return Reply(pieces, probability, lambda: Finish("length" if cut else "stop"))
+
+    def _chooser(self) -> Callable[[list[int], mx.array], int]:
+        """From a reply so far and its logits, the next token. What may be a fault's line is never sampled."""
+        sampler = make_sampler(self.sampling.temperature, self.sampling.top_p)
+        seeds = random.Random(self.sampling.seed)
+
+        def choose(reply: list[int], logits: mx.array) -> int:
+            likeliest = int(logits.argmax())
+            if self.sampling.is_greedy or _may_fault(self.format.decode([*reply, likeliest][:_TOPIC_TOKENS])):
+                return likeliest
+            mx.random.seed(seeds.getrandbits(63))  # Each time, because other work shares MLX's generator.
+            return int(sampler(nn.log_softmax(logits)))
+
+        return choose
 
 
-def move_limits(limits: Limits, caution: float) -> Limits:
-    return replace(limits, max_doubt=move_threshold(limits.max_doubt, caution) or 0.0)
-
-
-def move_threshold(threshold: float | None, caution: float) -> float | None:
-    """Shift it by `caution` in log-odds: above 0 the model faults sooner, and below 0 later."""
-    if not -20 <= caution <= 20:
-        raise PagefaultError(f"Caution must lie between -20 and 20, not {caution}.")
-    if not caution:
-        return threshold
-    start = 0.5 if threshold is None else threshold
-    odds = start * math.exp(-caution)
-    return odds / (odds + (1 - start))
+def _may_fault(opening: str) -> bool:
+    return bool(opening) and any(m.startswith(opening) or opening.startswith(m) for m in MARKERS)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..kernel import PagefaultError
 from ..kernel.files import home, read_text
+from ..kernel.text import trimmed
 
-_LINE = re.compile(r"""(?:export\s+)?(\w+)\s*=\s*(["']?)(\S*?)\2(?:\s+#.*)?""")
+_LINE = re.compile(r"""(?:export\s+)?(\w+)\s*=(?:\s++)?(["']?)(\S*?)\2(?:\s+#.*)?""")
 
 
 def keys_file() -> Path:
@@ -29,7 +30,7 @@ def _read(path: Path) -> dict[str, str]:
         raise PagefaultError(f"Other users can read {path}. Run: chmod 600 {path}")
     keys = {}
     for number, raw in enumerate(read_text(path).splitlines(), 1):
-        if (line := raw.strip().lstrip("\ufeff")) and not line.startswith("#"):
+        if (line := trimmed(raw)) and not line.startswith("#"):
             if not (match := _LINE.fullmatch(line)):
                 raise PagefaultError(f"{path}, line {number}, is not of the form NAME=value.")
             keys[match[1]] = match[3]

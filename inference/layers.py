@@ -10,7 +10,7 @@ PLAIN_DECODERS = ("llama", "mistral", "qwen2", "qwen3")
 def is_plain_decoder(model: Any) -> bool:
     """Whether every block is full rotary attention followed by a SwiGLU MLP."""
     sliding = any(getattr(block, "use_sliding", False) for block in model.layers)
-    return model.model_type in PLAIN_DECODERS and not sliding
+    return getattr(model, "model_type", None) in PLAIN_DECODERS and not sliding
 
 
 def heads(attention: Any, name: str, x: mx.array) -> mx.array:

@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -69,6 +70,17 @@ _Kernel = Callable[[mx.array], mx.array]
 
 _QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
 _DENSE_LIMIT = 2e9  # Past this many weights, a float32 copy of the model is not kept.
+
+
+@contextmanager
+def switched_off() -> Iterator[None]:
+    """For the self-test: models that are loaded and run in this block take a Mac's branches."""
+    global ACTIVE
+    before, ACTIVE = ACTIVE, False
+    try:
+        yield
+    finally:
+        ACTIVE = before
 
 
 def attention(q: mx.array, k: mx.array, v: mx.array, *, scale: float, mask: Any = None) -> mx.array:

@@ -1,11 +1,14 @@
 """Loading a base model, quantized, with MLX set up for this machine."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import mlx.core as mx
 import mlx.nn as nn
-from mlx_lm.utils import load_model
+from mlx_lm.models.switch_layers import SwitchLinear
+from mlx_lm.utils import _get_classes, load_config, load_model
 
 from ..kernel import PagefaultError
 from . import linux
@@ -28,18 +31,33 @@ def load_network(name: str, bits: int) -> Network:
 
 def open_network(name: str, bits: int = 16) -> tuple[Network, dict[str, Any]]:
     """The model and its config, with the weights still on disk."""
-    try:
+    open_skeleton(name)  # It refuses an unsupported model before the weights are downloaded.
+    with _explained(name):
         network, config = load_model(model_folder(name), lazy=True)
-    except (OSError, ValueError, RuntimeError, KeyError, TypeError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise PagefaultError(f"Model {name!r} cannot be loaded: {cause}") from error
     if "quantization" not in config and bits < 16:
         nn.quantize(network, _GROUP_SIZE, bits, class_predicate=_is_quantizable)
     return network, config
 
 
+def open_skeleton(name: str) -> Network:
+    """The model's layers from its config alone. MLX is lazy, so their random weights take no memory."""
+    with _explained(name):
+        config = load_config(model_folder(name, weights=False))
+        model_class, args_class = _get_classes(config)
+        return model_class(args_class.from_dict(config))
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, KeyError, TypeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise PagefaultError(f"Model {name!r} cannot be loaded: {cause}") from error
+
+
 def _is_quantizable(path: str, module: nn.Module) -> bool:
-    return isinstance(module, nn.Linear) and module.weight.shape[1] % _GROUP_SIZE == 0
+    return isinstance(module, nn.Linear | SwitchLinear) and module.weight.shape[-1] % _GROUP_SIZE == 0
 
 
 def limit_memory() -> None:

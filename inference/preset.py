@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..kernel import Limits, PagefaultError
+from ..kernel import Limits, PagefaultError, Profile
 from ..kernel.files import read_text
+from ..kernel.prompt import LATEST_VERSION
 from ..kernel.validation import validate
 from .hardware import GB, Machine, this_machine
 
@@ -25,6 +26,12 @@ class Preset:
     data: dict[str, Any]  # Checked by data prep.
     train: dict[str, Any]  # Checked by the trainer.
     hours: float | None = None  # For the whole job.
+    prompt_version: int = LATEST_VERSION
+
+    @property
+    def profile(self) -> Profile:
+        """Of the untuned model, and of an adapter to be trained on it. See `profiles.py`."""
+        return Profile(self.prompt_version, self.window)
 
 
 def choose_preset(

@@ -9,6 +9,8 @@ from ..kernel.validation import validate
 from .adapters import Manifest, is_finished, load_tensors, read_manifest, weights_file
 from .loading import canonical_name
 
+_UNCALIBRATED = "it is not calibrated"
+
 
 @dataclass
 class Registry:
@@ -41,26 +43,69 @@ def use(folder: Path) -> None:
     _record(folder, "picked by you", as_default=True)
 
 
-def offer(folder: Path) -> str:
-    """Make a finished adapter the default, unless the present one is known to be better. Say why."""
-    default, new = read_registry().default, read_manifest(folder)
-    if default and default != str(folder.resolve()) and is_finished(Path(default)):
-        wins, verdict = _compare(new, read_manifest(Path(default)))
+def offer(folder: Path, *, experiment: bool = False) -> str:
+    """Make a finished adapter the default, unless the present one is known to be better. Say why.
+
+    An experiment, which nothing has scored yet, fills an empty place and displaces no other.
+    """
+    default, new = _present_default(), read_manifest(folder)
+    if default == folder.resolve():
+        wins, verdict = True, "now the default"
+    elif reason := _why_not(new, read_manifest(default) if default else None):
+        wins, verdict = False, f"not the default: {reason}"
+    elif default and experiment:
+        wins, verdict = False, f"not the default: {_UNCALIBRATED}"
+    elif default:
+        scores = _scores(new, read_manifest(default))
+        wins, verdict = (
+            True,
+            f"now the default: {scores}" if scores else "now the default, as the last one finished",
+        )
     else:
         wins, verdict = True, "now the default"
     _record(folder, verdict, as_default=wins)
     return verdict
 
 
-def _compare(new: Manifest, current: Manifest) -> tuple[bool, str]:
-    if current.saw_real_data and not new.saw_real_data:
-        return False, "not the default: it saw only generated data"
+def current_verdicts() -> dict[Path, str]:
+    """For each adapter that still exists, how it stands against today's default."""
+    default, verdicts = _present_default(), {}
+    for name, recorded in read_registry().verdicts.items():
+        if (folder := Path(name)) == default:
+            verdicts[folder] = recorded
+        elif is_finished(folder):
+            own, current = read_manifest(folder), read_manifest(default) if default else None
+            reason = _why_not(own, current) or (current and _scores(own, current))
+            other = "another has taken over" if default else "the default is gone"
+            verdicts[folder] = f"not the default: {reason or (other if own.validation else _UNCALIBRATED)}"
+    return verdicts
+
+
+def _present_default() -> Path | None:
+    folder = read_registry().default
+    return Path(folder) if folder and is_finished(Path(folder)) else None
+
+
+def _why_not(new: Manifest, current: Manifest | None) -> str | None:
+    if not new.teaches_faults:
+        return "it was not trained to use memories"
+    if current and current.saw_real_data and not new.saw_real_data:
+        return "it saw only generated data"
+    if (
+        current
+        and (scores := _scores(new, current))
+        and new.validation["score"] <= current.validation["score"]
+    ):
+        return scores
+    return None
+
+
+def _scores(new: Manifest, current: Manifest) -> str | None:
+    """None unless both were calibrated on the same questions."""
     questions = new.validation.get("questions")
     if not questions or questions != current.validation.get("questions"):
-        return True, "now the default, as the last one finished"
-    scores = f"{new.validation['score']:.1%} against {current.validation['score']:.1%} on validation"
-    wins = new.validation["score"] > current.validation["score"]
-    return wins, f"now the default: {scores}" if wins else f"not the default: {scores}"
+        return None
+    return f"{new.validation['score']:.1%} against {current.validation['score']:.1%} on validation"
 
 
 def _record(folder: Path, verdict: str, as_default: bool) -> None:

@@ -3,22 +3,35 @@
 import base64
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernel import Limits, Reply
-from ..kernel.prompt import Message
-from .endpoints import Endpoint, RemoteError, find_endpoint
+from ..kernel import Limits, Profile, Reply
+from ..kernel.loop import Finish, FinishReason, ToolCall
+from ..kernel.prompt import LATEST_VERSION, Message
+from ..kernel.text import well_formed
+from .apis.request import Chunks, Request, Stopped
+from .endpoints import Declined, Endpoint, RemoteError, find_endpoint
+from .options import Options, check_options
 
 _BREAK = "\u200b"  # A space of no width.
 # The first character of <|im_end|>, </s>, <start_of_turn>, [INST] and the like. <topic> is our own prompt's.
 _CONTROL = re.compile(r"<(?!topic>)(?=[^\s<>]{1,64}>)|\[(?=/?g?[A-Z][A-Z_]+\]|e~\[)|\](?=~!?b[\[\]])")
 _EMBEDDING_BATCH = 64
+_FEW_TEXTS = 16
 _EMBEDDED_CHARACTERS = 1000  # It fits an encoder of 512 tokens, and keywords cover the rest.
 _PREFIXES = {"nomic-embed": ("search_document: ", "search_query: "), "e5-": ("passage: ", "query: ")}
+# By each vendor's word for it. After any other, such as "abort", the reply counts as broken off.
+_FINISH_REASONS: dict[str, FinishReason] = {
+    **dict.fromkeys(
+        ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use"), "stop"
+    ),
+    **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded"), "length"),
+    **dict.fromkeys(("content_filter", "refusal"), "content_filter"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,9 @@ class RemoteModel:
     client: Any = field(repr=False)
     limits: Limits = field(default_factory=Limits)
     max_tokens: int = 1024
-    image: Image | None = None  # Shown with the last message.
+    image: Image | None = None  # Shown with the user's last message.
+    options: Options = field(default_factory=dict)
+    prompt_version: int = LATEST_VERSION  # An exported adapter keeps its own.
 
     @classmethod
     def open(cls, endpoint: Endpoint) -> Self:
@@ -49,70 +64,57 @@ class RemoteModel:
     def name(self) -> str:
         return self.endpoint.name
 
-    def reply(self, messages: Sequence[Message]) -> Reply:
-        return Reply(self._stream([{**each, "content": as_text(each["content"])} for each in messages]))
+    @property
+    def profile(self) -> Profile:
+        return Profile(self.prompt_version, self.limits)
 
-    def _stream(self, messages: list[dict[str, Any]]) -> Iterator[str]:
-        chunks = self._claude(messages) if self.endpoint.kind == "claude" else self._openai(messages)
-        spoke, ending = False, None
+    def reply(self, messages: Sequence[Message]) -> Reply:
+        check_options(self.name, self.options)
+        image = self.image and (self.image.media_type, self.image.encoded)
+        sent = [{**each, "content": as_text(each["content"])} for each in messages]
+        finish = Finish()
+
+        def pieces() -> Iterator[str]:
+            nonlocal finish
+            spoke, reason, calls = False, None, []
+            for chunk in self._chunks(Request(sent, self.max_tokens, self.options, image or None)):
+                if isinstance(chunk, Stopped):
+                    reason = chunk.reason
+                elif isinstance(chunk, ToolCall):
+                    calls.append(replace(chunk, arguments=re.sub(rf"{_BREAK}|\\u200b", "", chunk.arguments)))
+                else:
+                    spoke = spoke or bool(chunk.strip())
+                    yield chunk.replace(_BREAK, "")  # Even if empty, so that a thinking model can be stopped.
+            finish = self._finish(reason, spoke, calls)
+
+        return Reply(pieces(), finish=lambda: finish)
+
+    def _chunks(self, request: Request) -> Chunks:
+        if self.endpoint.kind == "claude":
+            from .apis.claude import stream
+        elif self.name.startswith("ollama:"):
+            from .apis.ollama import stream
+        else:
+            from .apis.openai import stream
         try:
-            for text, reason in chunks:
-                spoke, ending = spoke or bool(text.strip()), reason or ending
-                yield text.replace(_BREAK, "")  # Even if empty, so that a thinking model can be stopped.
+            yield from stream(self.endpoint, self.client, request)
         except RemoteError as error:
             if self.image and re.search("image|vision|multimodal", str(error).removeprefix(self.name), re.I):
-                raise RemoteError(f"This model cannot see the image. {error}") from None
+                raise type(error)(f"This model cannot see the image. {error}") from None
             raise
-        if ending is None:
-            raise RemoteError(f"{self.name}: the reply broke off before its end.")
-        if not spoke and ending not in ("stop", "end_turn"):  # Or it would pass for a refusal.
-            raise RemoteError(
-                f"{self.name} wrote nothing ({ending}, at a limit of {self.max_tokens} tokens)."
-            )
 
-    def _openai(self, messages: list[dict[str, Any]]) -> Iterator[tuple[str, str | None]]:
-        import openai
-
-        if self.image:
-            url = f"data:{self.image.media_type};base64,{self.image.encoded}"
-            _attach(messages[-1], {"type": "image_url", "image_url": {"url": url}})
-        # OpenAI's newer models refuse the old name of the limit, and Ollama knows only that one.
-        limit = "max_completion_tokens" if self.endpoint.kind == "openai" else "max_tokens"
-        request = {"model": self.endpoint.model, "messages": messages, "stream": True, limit: self.max_tokens}
-        with self.endpoint.explained(openai):
-            try:
-                stream = self.client.chat.completions.create(**request, temperature=0)
-            except openai.BadRequestError as error:
-                if error.param != "temperature":  # Reasoning models take none.
-                    raise
-                stream = self.client.chat.completions.create(**request)
-            with stream:
-                for chunk in stream:
-                    for choice in chunk.choices or ():
-                        yield (choice.delta and choice.delta.content) or "", choice.finish_reason
-
-    def _claude(self, messages: list[dict[str, Any]]) -> Iterator[tuple[str, str | None]]:
-        import anthropic
-
-        if self.image:
-            source = {"type": "base64", "media_type": self.image.media_type, "data": self.image.encoded}
-            _attach(messages[-1], {"type": "image", "source": source})
-        system = "\n\n".join(each["content"] for each in messages if each["role"] == "system")
-        with (
-            self.endpoint.explained(anthropic),
-            self.client.messages.create(
-                model=self.endpoint.model,
-                system=system or anthropic.omit,
-                messages=[each for each in messages if each["role"] != "system"],
-                max_tokens=self.max_tokens,
-                stream=True,
-            ) as stream,
-        ):
-            for event in stream:
-                if event.type == "content_block_delta":
-                    yield event.delta.text if event.delta.type == "text_delta" else "", None
-                elif event.type == "message_delta":
-                    yield "", event.delta.stop_reason
+    def _finish(self, reason: str | None, spoke: bool, calls: list[ToolCall]) -> Finish:
+        if reason not in _FINISH_REASONS:
+            raise RemoteError(f"{self.name}: the reply broke off before its end ({reason or 'no reason'}).")
+        if (known := _FINISH_REASONS[reason]) == "stop":
+            return Finish("tool_calls" if calls else "stop", tuple(calls))
+        if spoke:
+            return Finish(known)  # Half a tool call is no use.
+        # Left empty, it would pass for "I don't have that in my memory".
+        if known == "content_filter":
+            raise Declined(f"{self.name} declined to reply ({reason}).")
+        cause = "its context is full" if "context" in reason else f"at a limit of {self.max_tokens} tokens"
+        raise Declined(f"{self.name} wrote nothing ({reason}, {cause}).")
 
 
 class RemoteEmbedder:
@@ -128,10 +130,12 @@ class RemoteEmbedder:
         import openai
 
         inputs = [self.prefixes[query] + as_text(text[:_EMBEDDED_CHARACTERS]) or " " for text in texts]
-        rows = []
+        rows, client = [], self.client
+        if len(texts) <= _FEW_TEXTS:  # A turn may be waiting, and can go by keywords.
+            client = client.with_options(max_retries=0, timeout=min(self.endpoint.timeout, 10 + len(texts)))
         with self.endpoint.explained(openai):
             for start in range(0, len(inputs), _EMBEDDING_BATCH):
-                reply = self.client.embeddings.create(
+                reply = client.embeddings.create(
                     model=self.endpoint.model,
                     input=inputs[start : start + _EMBEDDING_BATCH],
                     encoding_format="float",
@@ -144,11 +148,7 @@ class RemoteEmbedder:
 
 def as_text(text: str) -> str:
     """llama-server and Ollama read a control token's spelling as that token, so break each such spelling."""
-    return _CONTROL.sub(rf"\g<0>{_BREAK}", text.encode(errors="replace").decode())
-
-
-def _attach(message: dict[str, Any], image: dict[str, Any]) -> None:
-    message["content"] = [image, {"type": "text", "text": message["content"]}]
+    return _CONTROL.sub(rf"\g<0>{_BREAK}", well_formed(text))
 
 
 def _client(endpoint: Endpoint) -> Any:

@@ -5,9 +5,10 @@ from .drivers import Driver, Request, conversation
 from .errors import PagefaultError
 from .handlers import Handler
 from .kernel import Kernel
-from .loop import Answer, Fault, Limits, Model, Reply
+from .loop import Answer, Fault, Model, Reply
 from .memory import Memory
 from .paging.packing import Hit
+from .profile import Limits, Profile
 from .window import Window
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Memory",
     "Model",
     "PagefaultError",
+    "Profile",
     "Reply",
     "Request",
     "Window",

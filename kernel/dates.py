@@ -13,7 +13,7 @@ MONTHS = (
 )  # fmt: skip
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # Northern hemisphere.
-_NUMBERS = (
+NUMBERS = (
     "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve",
     "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty",
 )  # fmt: skip
@@ -40,9 +40,11 @@ def write_day(day: date) -> str:
 
 def annotate(text: str, said: date) -> str:
     """Write each relative phrase's date right after it: `yesterday (7 May 2023)`."""
-    for mention in reversed(relative_mentions(text, said)):
-        text = f"{text[: mention.end]} ({mention.period.label}){text[mention.end :]}"
-    return text
+    parts, reached = [], 0
+    for mention in relative_mentions(text, said):
+        parts.append(f"{text[reached : mention.end]} ({mention.period.label})")
+        reached = mention.end
+    return "".join(parts) + text[reached:]
 
 
 def relative_mentions(text: str, said: date) -> list[Mention]:
@@ -61,6 +63,18 @@ def named_period(question: str, today: date) -> Period | None:
     periods = [mention.period for mention in mentions]
     label = ", ".join(period.label for period in periods)
     return Period(min(period.first for period in periods), max(period.last for period in periods), label)
+
+
+def calendar_mentions(text: str, near: date) -> list[Mention]:
+    """Its calendar dates. One without a year is the latest up to `near`."""
+    return list(_scan(text, near, _ABSOLUTE))
+
+
+def weekday_mentions(question: str, today: date) -> list[Mention]:
+    """A bare "Saturday" or "the weekend": the last one, or the next if the question looks ahead."""
+    if _LOOKS_BEHIND.search(lower := question.lower()) or not _LOOKS_AHEAD.search(lower):
+        return list(_scan(question, today, _BARE))
+    return list(_scan(question, today + timedelta(7), _BARE))
 
 
 def _day(day: date) -> Period:
@@ -117,7 +131,7 @@ def _counted(match: re.Match[str], said: date) -> Period:
     if "few" in word or "several" in word:  # Too vague for one day, so the label stays vague too.
         near, far = sorted((_shift(said, sign * n, unit) for n in (2, 5)), key=lambda period: period.first)
         return Period(near.first, far.last, f"{'before' if sign < 0 else 'after'} {write_day(said)}")
-    count = _NUMBERS.index(word) + 1 if word in _NUMBERS else 2 if "couple" in word else 1
+    count = NUMBERS.index(word) + 1 if word in NUMBERS else 2 if "couple" in word else 1
     period = _shift(said, sign * (int(word) if word.isdigit() else count), unit)
     if unit == "week":
         return Period(period.first, period.last, write_day(period.first + timedelta(4)))
@@ -143,6 +157,10 @@ def _before_last(match: re.Match[str], said: date) -> Period:
 def _stepped_weekday(match: re.Match[str], said: date) -> Period:
     ahead = _WEEKDAYS.index(match["name"][:3].lower()) - said.weekday()
     return _day(said + timedelta({-1: ahead % 7 - 7, 0: ahead, 1: ahead % 7 or 7}[_step(match)]))
+
+
+def _last_weekday(match: re.Match[str], today: date) -> Period:
+    return _day(today - timedelta((today.weekday() - _WEEKDAYS.index(match["name"][:3].lower())) % 7 or 7))
 
 
 def _stepped_span(match: re.Match[str], said: date) -> Period:
@@ -200,7 +218,7 @@ def _scan(text: str, said: date, rules: tuple[_Rule, ...]) -> Iterator[Mention]:
 _HINT = re.compile("last|this|next|today|tonight|yesterday|tomorrow|ago|back|now|time")
 
 _COUNT = (
-    rf"(?<![\d][.,/-])(?<!ty[\s-])(?<!half\s)(?P<count>\d{{1,4}}|{'|'.join(_NUMBERS)}"
+    rf"(?<![\d][.,/-])(?<!ty[\s-])(?<!half\s)(?P<count>\d{{1,4}}|{'|'.join(NUMBERS)}"
     r"|(?:a )?couple(?: of)?|(?:a )?few|several|an?)"
 )
 _UNIT = r"(?P<unit>day|night|weekend|week|month|year)"
@@ -235,3 +253,9 @@ _ABSOLUTE = (
     _rule(rf"(?P<season>{'|'.join(_SEASONS)})(?: of | ){_YEAR}", _calendar),
     _rule(rf"(?:in|during|of|since|early|late) {_YEAR}(?!-\d\d-)", _calendar),
 )
+_BARE = (
+    _rule(rf"(?<!every\s)(?<!each\s){_WEEKDAY}", _last_weekday),
+    _rule("the weekend", lambda match, today: _weekend(today, -1)),
+)
+_LOOKS_BEHIND = re.compile(r"\b(?:did|was|were|went|had|got|[a-z]{3,}ed)\b")
+_LOOKS_AHEAD = re.compile(r"\b(?:will|am|is|are|do i|have i|what['’]?s|going to|plans?)\b")

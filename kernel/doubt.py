@@ -17,7 +17,7 @@ def doubt(question: str, hits: Sequence[Hit]) -> float:
         (hit.memory.speaker, hit.score) for hit in hits if hit.score is not None and not hit.memory.driven
     ]
     speakers = {speaker for speaker, _ in scored if speaker and speaker.strip()}
-    others = {speaker for speaker in speakers if not _names(question, speaker)}
+    others = {speaker for speaker in speakers if not names_speaker(question, speaker)}
     if others == speakers:
         return 0.0
     top = max(score for _, score in scored)
@@ -25,6 +25,6 @@ def doubt(question: str, hits: Sequence[Hit]) -> float:
     return sum(belief for speaker, belief in beliefs if speaker in others) / sum(b for _, b in beliefs)
 
 
-def _names(question: str, speaker: str) -> bool:
+def names_speaker(question: str, speaker: str) -> bool:
     """By the first name, as written: a speaker called Will is not named by "what will happen"."""
     return re.search(rf"(?<!\w){re.escape(speaker.split()[0])}(?!\w)", question) is not None

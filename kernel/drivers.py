@@ -7,13 +7,24 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from .memory import Memory
-from .paging.packing import Hit
+from .paging.packing import Depth, Hit
+from .store import Store
 
 if TYPE_CHECKING:
-    from .kernel import Kernel
+    from .paging.pager import Pager
+
+
+class Searchable(Protocol):
+    """What a driver needs of the kernel that calls it."""
+
+    @property
+    def store(self) -> Store: ...
+
+    @property
+    def pager(self) -> "Pager": ...
 
 
 @dataclass(frozen=True)
@@ -24,12 +35,14 @@ class Request:
     today: date | None = None
     exclude: Collection[str] = ()  # Ids to rank without.
     explain: bool = False  # Whether to fill in each hit's `signals`.
+    version: int = 1  # Of paging, which the prompt format decides.
+    depth: Depth = Depth.ALL
 
 
-Driver = Callable[["Kernel", Request], Iterable[Hit]]  # Stored memories, best first.
+Driver = Callable[[Searchable, Request], Iterable[Hit]]  # Stored memories, best first.
 
 
-def conversation(kernel: "Kernel", request: Request) -> Iterator[Hit]:
+def conversation(kernel: Searchable, request: Request) -> Iterator[Hit]:
     """Messages, and the facts and summaries formed from them."""
     return kernel.pager.hits(
         request.question,
@@ -38,6 +51,8 @@ def conversation(kernel: "Kernel", request: Request) -> Iterator[Hit]:
         today=request.today,
         exclude=request.exclude,
         explain=request.explain,
+        version=request.version,
+        depth=request.depth,
     )
 
 

@@ -1,14 +1,18 @@
 """Where state lives, and how files are read and replaced safely."""
 
+import fcntl
+import glob
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from .errors import PagefaultError
+from .text import decode
 
 
 def home() -> Path:
@@ -17,10 +21,8 @@ def home() -> Path:
 
 
 def read_text(path: Path) -> str:
-    """A text file as editors really save it: UTF-8, UTF-16 or UTF-32, with or without a BOM."""
     try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
+        return decode(path.read_bytes())
     except OSError as error:
         raise PagefaultError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -38,19 +40,51 @@ def parse_json(text: str, where: str) -> Any:
         raise PagefaultError(f"{where} is cut short or is not valid JSON: {error}.") from error
 
 
+def sync(descriptor: int) -> None:
+    """Return when the bytes are on the disk. On macOS, `fsync` leaves them in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Network drives lack it.
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
+
+
+def sync_path(path: Path) -> None:
+    """For a folder, this makes the names in it last."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A private file that replaces `path` in one step, so that a crash or a full disk leaves the old one."""
+    if path.exists() and not path.is_file():
+        raise PagefaultError(f"{path} is a folder, a pipe or a device. Name a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned_drafts(path)
+    descriptor, name = tempfile.mkstemp(
+        dir=path.parent, prefix=f".{path.name}.{os.getpid()}-", suffix=".draft"
+    )
+    os.close(descriptor)
+    draft = Path(name)
+    try:
+        yield draft
+        sync_path(draft)
+        draft.replace(path)
+        with suppress(OSError):  # Not every file system can sync a folder.
+            sync_path(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` in one step, so that a crash or a full disk leaves the old one whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".draft")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    """`drafting`, with the draft open."""
+    with drafting(path) as draft, draft.open("wb") as file:
+        yield file
 
 
 def write_text(path: Path, text: str) -> None:
@@ -60,3 +94,13 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def _remove_abandoned_drafts(path: Path) -> None:
+    """Those of a process that was killed, with SQLite's journal if it had one."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.draft*"):
+        if owner := re.match(r"(\d{1,9})-", draft.name.removeprefix(f".{path.name}.")):
+            import psutil
+
+            if not psutil.pid_exists(int(owner[1])):
+                draft.unlink(missing_ok=True)

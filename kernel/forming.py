@@ -3,17 +3,20 @@
 Progress is kept in the store, so the work can stop anywhere and go on later, in any process.
 """
 
-import re
+import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .errors import EmptyReply, PagefaultError
 from .loop import Model
-from .memory import DETAIL, IDENTITY, SUMMARY, Memory
+from .memory import DETAIL, SUMMARY, Memory
 from .notes import (
-    IDENTITY_ATTRIBUTES,
-    Fact,
+    MAX_INPUT,
     facts_prompt,
+    has_run_away,
+    opening,
     parse_facts,
     parse_summary,
     statements,
@@ -21,18 +24,19 @@ from .notes import (
 )
 from .prompt import Message
 from .protocol import screen
+from .revision import keep_fact, recheck, retract
 from .store import Store
-from .store.derived import OUTDATED, READ, SUMMARIZED, mark, unmarked
-from .store.rows import CURRENT, VISIBLE, among, fold
+from .store.derived import OUTDATED, READ, SUMMARIZED, formed, mark, unmarked
+from .store.rows import CURRENT, VISIBLE, among
 
 CHAT = "chat"  # The `source` of the turns that chat stores.
 
-_MAX_INPUT = 4000  # Characters in one prompt.
 _MAX_OUTPUT = 800
 _TOPIC_DETAILS = 3  # Fewer need no summary.
-_CHANGE = re.compile(
-    r"\b(actually|changed?|correction|instead|moved|no longer|now|switched|updated?)\b", re.I
-)
+_SKIMMED_AT_ONCE = 200
+_HARMLESS = "I keep bees."
+
+log = logging.getLogger("pagefault")
 
 # What people said. A reply only repeats what they said, or what the model made up.
 _SAID = f"type = 'message' AND source_role IS NOT 'assistant' AND {CURRENT}"
@@ -53,18 +57,17 @@ def pending(
 
     The open session is not summarised yet.
     """
-    origin = "1" if sources is None else f"coalesce(source, '') {among('sources')}"
     rows = store.execute(
         f"SELECT seq, session_id, length(content), "
-        f"CASE WHEN {unmarked(READ)} THEN substr(content, 1, {_MAX_INPUT}) END, "
+        f"CASE WHEN {unmarked(READ)} THEN substr(content, 1, {MAX_INPUT + 1}) END, "
         f"{unmarked(SUMMARIZED)} AND {unmarked(OUTDATED)} "
-        f"FROM memories WHERE {VISIBLE} AND {_SAID} AND {origin} ORDER BY at DESC, seq DESC",
+        f"FROM memories WHERE {VISIBLE} AND {_SAID} AND {_origin(sources)} ORDER BY at DESC, seq DESC",
         sources=list(sources or ()),
     )
     sessions: dict[str | None, list[Any]] = {}
     for seq, session, size, unread, unsummarized in rows:
         sessions.setdefault(session, []).append(
-            (seq, size, bool(unread and statements(unread)), unsummarized)
+            (seq, size, bool(unread and statements(opening(unread))), unsummarized)
         )
     tasks = []
     for session, messages in sessions.items():
@@ -87,20 +90,39 @@ def form(
 
     `interrupted` is asked between tokens. Once it is true this returns, and that call's task stays pending.
     """
-    while tasks := pending(store, sources, open_session=open_session):  # New details make new topic tasks.
+    recheck(store)
+    # New details make new topic tasks.
+    while _skim(store, sources, interrupted) and (
+        tasks := pending(store, sources, open_session=open_session)
+    ):
         for task in tasks:
             if not (inputs := _inputs(store, task)):
                 continue
-            text = (
-                statements(inputs[0].content[:_MAX_INPUT]) if task.kind == "message" else _transcript(inputs)
-            )
-            prompt = facts_prompt(text) if task.kind == "message" else summary_prompt(text)
-            if (reply := _generate(model, prompt, interrupted)) is None:
+            if (reply := _ask(model, task, inputs, interrupted)) is None:
                 return
             with store.transaction():
                 # While the model ran, another process may have erased, corrected or formed these.
-                formed = _keep(store, task, inputs, text, reply) if _inputs(store, task) == inputs else []
-            yield formed
+                kept = _keep(store, task, inputs, reply) if _inputs(store, task) == inputs else []
+            yield kept
+
+
+def _origin(sources: Sequence[str] | None) -> str:
+    return "1" if sources is None else f"coalesce(source, '') {among('sources')}"
+
+
+def _skim(store: Store, sources: Sequence[str] | None, interrupted: Callable[[], bool]) -> bool:
+    """Do what needs no model: apply denials, and pass over messages with no fact. False if interrupted."""
+    unread, last = f"{_SAID} AND {_origin(sources)} AND {unmarked(READ)} AND seq > :last", 0
+    while not interrupted():
+        with store.transaction():
+            batch = dict(store.scan(unread, limit=_SKIMMED_AT_ONCE, sources=list(sources or ()), last=last))
+            for message in batch.values():
+                retract(store, message)
+            mark(store, (each.id for each in batch.values() if not statements(opening(each.content))), READ)
+        if len(batch) < _SKIMMED_AT_ONCE:
+            return True
+        last = max(batch)
+    return False
 
 
 def _parts(sizes: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
@@ -108,7 +130,7 @@ def _parts(sizes: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
     part: list[int] = []
     total = 0
     for seq, size in sizes:
-        if part and total + size > _MAX_INPUT:
+        if part and total + size > MAX_INPUT:
             yield tuple(part)
             part, total = [], 0
         part.append(seq)
@@ -120,7 +142,7 @@ def _parts(sizes: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
 def _topic_tasks(store: Store) -> list[Task]:
     rows = store.execute(
         f"SELECT speaker, subject, seq, length(content), {unmarked(SUMMARIZED)} FROM memories "
-        f"WHERE {VISIBLE} AND type = '{DETAIL}' AND subject NOT NULL AND {CURRENT} "
+        f"WHERE {VISIBLE} AND type = '{DETAIL}' AND subject NOT NULL AND status = 'active' "
         "AND kind = 'long_term' AND expires IS NULL ORDER BY seq DESC"
     )
     topics: dict[tuple[str | None, str], list[Any]] = {}
@@ -140,70 +162,67 @@ def _inputs(store: Store, task: Task) -> list[Memory]:
     if task.kind == "message":
         return store.select(f"{held} AND {unmarked(READ)}", seqs=seqs)
     held += f" AND {unmarked(OUTDATED)}" if task.kind == "session" else ""
-    due = store.select(f"{held} AND {unmarked(SUMMARIZED)}", limit=1, seqs=seqs)
-    return store.select(held, "at, seq", seqs=seqs) if due else []
+    unsummarized = store.select(f"{held} AND {unmarked(SUMMARIZED)}", limit=1, seqs=seqs)
+    return store.select(held, "at, seq", seqs=seqs) if unsummarized else []
 
 
 def _transcript(memories: Sequence[Memory]) -> str:
-    return "\n".join(f"{each.speaker or 'User'}: {each.content[:_MAX_INPUT]}" for each in memories)
+    """One line each, so that no text can pass for another speaker's."""
+    return "\n".join(
+        f"{each.speaker or 'User'}: {' '.join(opening(each.content).split())}" for each in memories
+    )
+
+
+def _ask(model: Model, task: Task, inputs: list[Memory], interrupted: Callable[[], bool]) -> str | None:
+    """The model's reply, which is empty if it fails on this text and no other. None if interrupted."""
+    if task.kind == "message":
+        prompt = facts_prompt(statements(opening(inputs[0].content)))
+    else:
+        prompt = summary_prompt(_transcript(inputs))
+    with suppress(PagefaultError):
+        return _generate(model, prompt, interrupted)
+    # A model that is down raises here too, and the task stays pending.
+    if _generate(model, facts_prompt(_HARMLESS), interrupted) is None:
+        return None
+    try:
+        return _generate(model, prompt, interrupted)
+    except PagefaultError as error:
+        log.warning("Forming skipped a %s that the model fails on (%s). %s", task.kind, inputs[0].id, error)
+        return ""
 
 
 def _generate(model: Model, prompt: list[Message], interrupted: Callable[[], bool]) -> str | None:
     if interrupted():
         return None
-    reply = ""
-    for piece in screen(model.reply(prompt).pieces):
-        reply += piece
-        if interrupted():
-            return None
-        if len(reply) > _MAX_OUTPUT:
-            break
-    return reply
+    text = ""
+    try:
+        reply = model.reply(prompt)
+        for piece in screen(reply.pieces):
+            text += piece
+            if interrupted():
+                return None
+            if has_run_away(text):
+                return text
+            if len(text) > _MAX_OUTPUT:
+                break
+    except EmptyReply:  # It would never go otherwise, and must not hold up the tasks behind it.
+        return ""
+    is_whole = len(text) <= _MAX_OUTPUT and reply.finish().reason == "stop"
+    return text if is_whole else text.rpartition("\n")[0]  # The last line is cut short.
 
 
-def _keep(store: Store, task: Task, inputs: list[Memory], text: str, reply: str) -> list[Memory]:
+def _keep(store: Store, task: Task, inputs: list[Memory], reply: str) -> list[Memory]:
     if task.kind == "message":
-        kept = [_keep_fact(store, inputs[0], fact) for fact in parse_facts(reply, text)]
+        kept = [keep_fact(store, inputs[0], fact) for fact in parse_facts(reply, opening(inputs[0].content))]
     else:
-        summary = parse_summary(reply, text)
+        summary = parse_summary(reply, _transcript(inputs))
         kept = [_keep_summary(store, task.kind, inputs, summary)] if summary else []
     mark(store, (each.id for each in inputs), READ if task.kind == "message" else SUMMARIZED)
     return [memory for memory in kept if memory]
 
 
-def _keep_fact(store: Store, message: Memory, fact: Fact) -> Memory | None:
-    """A fact replaces an earlier value if there can be only one, or if its message says that it changed."""
-    identity = fact.attribute in IDENTITY_ATTRIBUTES
-    memory = _formed(
-        f"My {fact.attribute}: {fact.value}",
-        [message],
-        type=IDENTITY if identity else DETAIL,
-        subtype=fact.attribute,
-        subject=fact.topic,
-        speaker=message.speaker,
-        source_role=message.source_role,
-    )
-    if identity or _CHANGE.search(message.content):
-        memory = replace(memory, metadata=memory.metadata | {"replaces": True})
-    same = "type = :type AND subtype = :subtype AND speaker IS :speaker AND kind = :kind"
-    alike = {name: getattr(memory, name) for name in ("type", "subtype", "speaker", "kind")}
-    # A passing remark must not take a lasting fact with it when it expires.
-    rivals = [
-        each for each in store.select(f"{same} AND {CURRENT}", "at", **alike) if each.expiry == memory.expiry
-    ]
-    if any(fold(each.content) == fold(memory.content) for each in rivals):
-        return None
-    if any(each.when > memory.when and (identity or each.metadata.get("replaces")) for each in rivals):
-        mark(store, [message.id], OUTDATED)  # Work goes newest first, so an old value can arrive last.
-        return None
-    earlier = [each for each in rivals if each.when <= memory.when]
-    return store.put(
-        replace(memory, id=earlier[-1].id) if earlier and "replaces" in memory.metadata else memory
-    )
-
-
 def _keep_summary(store: Store, kind: str, inputs: list[Memory], text: str) -> Memory:
-    summary = _formed(text, inputs, type=SUMMARY, subtype=kind)
+    summary = formed(text, inputs, type=SUMMARY, subtype=kind)
     if kind == "topic":
         summary = replace(summary, subject=inputs[0].subject, speaker=inputs[0].speaker, session_id=None)
         same = f"type = '{SUMMARY}' AND subtype = 'topic' AND subject = :subject AND speaker IS :speaker"
@@ -212,19 +231,3 @@ def _keep_summary(store: Store, kind: str, inputs: list[Memory], text: str) -> M
         ):
             summary = replace(summary, id=earlier.id)
     return store.put(summary)
-
-
-def _formed(content: str, sources: Sequence[Memory], **fields: Any) -> Memory:
-    """A memory that names its sources, and outlives none of them."""
-    last = sources[-1]
-    return Memory(
-        content,
-        session_id=last.session_id,
-        source="formed",
-        source_timestamp=last.said_at or last.timestamp,
-        metadata={"sources": [each.id for each in sources]},
-        kind="session" if any(each.kind == "session" for each in sources) else "long_term",
-        expires_at=min((each.expiry for each in sources if each.expiry), default=None),
-        jurisdiction=next((each.jurisdiction for each in sources if each.jurisdiction), None),
-        **fields,
-    )

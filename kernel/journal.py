@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .errors import PagefaultError
+from .files import sync, sync_path
 from .memory import Memory
 from .store.database import create_private, explained
+from .text import trimmed
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Journal:
         edited = datetime.fromtimestamp(os.fstat(self.file.fileno()).st_mtime, UTC)
         # Not splitlines(), which also splits at characters that JSON leaves unescaped.
         for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-            if not (line := line.lstrip("\ufeff").strip()):
+            if not (line := trimmed(line)):
                 continue
             try:
                 record = json.loads(line.encode())
@@ -58,7 +60,9 @@ class Journal:
         mend = b"" if self.file.read() in (b"", newline) else bytes(-size % len(newline)) + newline
         self.file.write(mend + json.dumps(memory.to_dict(), ensure_ascii=False).encode(encoding) + newline)
         self.file.flush()
-        os.fsync(self.file.fileno())
+        sync(self.file.fileno())
+        if not size:
+            sync_path(self.path.parent)
 
     def _encoding(self) -> str:
         """What an editor last saved it as, by a name under which encoding adds no byte order mark."""

@@ -1,20 +1,26 @@
 """The kernel's front door: one scope of one store, its pager and the loop."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from .attribution import misattribution
+from .distances import Distances
 from .doubt import doubt
 from .drivers import Driver, Request, conversation, in_turn
 from .errors import PagefaultError
 from .handlers import Handler
-from .loop import Answer, Event, Limits, Model, run_loop
+from .loop import Answer, Event, Model, run_loop
 from .memory import Memory
+from .paging.marking import MarkingPacker
 from .paging.models import Embedder
-from .paging.packing import Hit, Packer
+from .paging.packing import Depth, Hit, Packer
+from .profile import Limits, Profile, profile_of
+from .prompt import LATEST_VERSION, prompt_format
 from .protocol import REFUSAL
 from .store import Store
 from .window import CountTokens, Window, estimate_tokens
@@ -22,7 +28,6 @@ from .window import CountTokens, Window, estimate_tokens
 if TYPE_CHECKING:
     from .paging.pager import Pager
 
-_LIMITS = Limits()
 _CATCH_UP = 64  # Memories without a vector that one `add` embeds beside its own.
 
 
@@ -35,6 +40,7 @@ class Kernel:
         drivers: Sequence[Driver] = (conversation,),
     ) -> None:
         self.store, self.count_tokens, self.embedder, self.drivers = store, count_tokens, embedder, drivers
+        self.prompt_version = LATEST_VERSION
 
     @classmethod
     def open(
@@ -58,6 +64,17 @@ class Kernel:
         from .paging.pager import Pager  # Late, because it brings NumPy.
 
         return Pager(self.store, self.embedder)
+
+    @property
+    def paging_version(self) -> int:
+        return prompt_format(self.prompt_version).paging
+
+    def using(self, profile: Profile) -> Self:
+        """The same memories, paged in the prompt format of `profile` and counted in its tokens."""
+        view = copy(self)
+        view.pager, view.prompt_version = self.pager, profile.prompt_version
+        view.count_tokens = profile.count_tokens or self.count_tokens
+        return view
 
     def add(self, memories: Iterable[Memory]) -> list[Memory]:
         """Store the memories and return the new ones. If the embedder fails, their vectors come later."""
@@ -87,7 +104,7 @@ class Kernel:
         """The best memories first, ranked as if those with an id in `exclude` had never been stored."""
         ranked: dict[int, Memory] = {}
         for hit in self._hits(Request(question, limit, today=today, exclude=exclude)):
-            ranked |= {each.seq: each.memory for each in (*hit.newer, hit)}
+            ranked |= {each.seq: each.memory for each in (*hit.newer, hit, *hit.related)}
             if len(ranked) >= limit:
                 break
         return list(ranked.values())[: max(limit, 0)]
@@ -99,8 +116,14 @@ class Kernel:
         memories = list(ranked)
         seqs = self.store.seqs(memory.id for memory in memories)
         last = max(seqs.values(), default=0)  # One that was never stored goes after those said with it.
-        hits = (Hit(seqs.get(memory.id, last + 1), memory, "given") for memory in memories)
-        return self._packer(limit, budget).pack(hits, recent=recent)
+        hits = [Hit(seqs.get(memory.id, last + 1), memory, "given") for memory in memories]
+        window = self._packer(limit, budget).pack(hits, recent=recent)
+        loaded = [seqs[memory.id] for memory in window.memories if memory.id in seqs]
+        if self.paging_version == 1 or len(loaded) < 2 or not (updates := self.pager.updates_among(loaded)):
+            return window
+        return self._packer(limit, budget).pack(
+            (replace(hit, updates=updates) for hit in hits), recent=recent
+        )
 
     def page(
         self,
@@ -134,35 +157,48 @@ class Kernel:
         limits: Limits,
         *,
         today: date | None = None,
+        exclude: Collection[str] = (),
     ) -> Window:
         """Memories on a fault's topic that are in none of the `loaded` windows."""
         seen = [memory for window in loaded for memory in (*window.memories, *window.recent)]
         recent = [turn for window in loaded for turn in window.recent]
-        packer = self._packer(limits.reload_memories, limits.reload_tokens, topic)
+        packer = self._packer(limits.reload_memories, limits.reload_tokens, question, today, topic)
         packer.skip(seen)
-        return packer.pack(self._hits(Request(topic, len(seen) + limits.reload_memories, recent, today)))
+        wanted = len(seen) + limits.reload_memories
+        return packer.pack(self._hits(Request(topic, wanted, recent, today, exclude, depth=Depth.EVIDENCE)))
 
     def ask(
         self,
         question: str,
         model: Model,
         *,
-        limits: Limits = _LIMITS,
+        profile: Profile | None = None,
+        limits: Limits | None = None,
         recent: Sequence[Memory] = (),
         handlers: Sequence[Handler] = (),
         today: date | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
+        exclude: Collection[str] = (),
     ) -> Answer:
-        """Answer through the fault-and-reload loop. It writes nothing."""
-        window, hits = self._page(question, limits.memories, limits.tokens, recent, today, explain=False)
-        if (mixed_up := doubt(question, hits)) > limits.max_doubt:
+        """Answer through the fault-and-reload loop. It writes nothing.
+
+        The model's own profile holds, but for a `profile` or `limits` given here. Memories with an id in
+        `exclude`, such as the stored question itself, are not paged.
+        """
+        profile = profile or profile_of(model, limits)
+        kernel, limits = self.using(profile), limits or profile.limits
+        window, hits = kernel._page(question, limits.memories, limits.tokens, recent, today, False, exclude)
+        mixed_up = doubt(question, hits) if kernel.paging_version == 1 else misattribution(question, hits)
+        if mixed_up > limits.max_doubt:
             on_event(REFUSAL)
             return Answer(REFUSAL, True, [], window, 1.0, mixed_up)
         answer = run_loop(
             question,
             model,
             window,
-            lambda topic, loaded: self.reload(question, topic, loaded, limits, today=today),
+            lambda topic, loaded: kernel.reload(
+                question, topic, loaded, limits, today=today, exclude=exclude
+            ),
             max_reloads=limits.reloads,
             handlers=handlers,
             today=today,
@@ -187,16 +223,25 @@ class Kernel:
         recent: Sequence[Memory],
         today: date | None,
         explain: bool,
+        exclude: Collection[str] = (),
     ) -> tuple[Window, list[Hit]]:
-        packer = self._packer(limit, budget, question)
+        packer = self._packer(limit, budget, question, today)
         pinned = [Hit(seq, memory, "pinned") for seq, memory in reversed(self.store.pinned().items())]
-        hits = self._hits(Request(question, limit, recent, today, explain=explain))
+        hits = self._hits(Request(question, limit, recent, today, exclude, explain, depth=Depth.BELIEVED))
         return packer.pack(hits, pinned, recent), packer.hits
 
     def _hits(self, request: Request) -> Iterator[Hit]:
+        request = replace(request, version=self.paging_version)
         return in_turn([driver(self, request) for driver in self.drivers])
 
-    def _packer(self, limit: int, budget: int, question: str = "") -> Packer:
+    def _packer(
+        self, limit: int, budget: int, question: str = "", today: date | None = None, topic: str = ""
+    ) -> Packer:
         if limit < 0 or budget < 0:
             raise PagefaultError(f"A window cannot hold {limit} memories in {budget} tokens.")
-        return Packer(self.count_tokens, limit, budget, question)
+        plain = self.count_tokens, limit, budget, topic or question, self.prompt_version
+        return (
+            Packer(*plain)
+            if self.paging_version == 1
+            else MarkingPacker(*plain, Distances.asked(question, today))
+        )

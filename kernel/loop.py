@@ -3,43 +3,47 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
-from .errors import PagefaultError
 from .handlers import Handler
 from .memory import Memory
 from .prompt import Message, build_prompt
 from .protocol import MARKER, REFUSAL, screen
+from .reasoning import after_unopened_reasoning
 from .window import Window
 
 T = TypeVar("T")
+FinishReason = Literal["stop", "length", "content_filter", "tool_calls"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that a client of the OpenAI API is to make."""
+
+    id: str
+    name: str
+    arguments: str  # JSON.
+
+
+@dataclass(frozen=True)
+class Finish:
+    """How a reply ended. One that broke off raises instead."""
+
+    reason: FinishReason = "stop"
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 @dataclass(frozen=True)
 class Reply:
     pieces: Iterable[str]
     fault_probability: float | None = None  # None where the back end cannot tell.
+    finish: Callable[[], Finish] = Finish  # Known once the pieces are read.
 
 
 class Model(Protocol):
+    """It may also have a `profile`, which `Kernel.ask` then follows."""
+
     def reply(self, messages: Sequence[Message]) -> Reply: ...
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The size of a window. `memories` and `tokens` bound the first page, and each reload adds to them."""
-
-    memories: int = 30
-    tokens: int = 3000
-    reloads: int = 2
-    reload_memories: int = 6
-    reload_tokens: int = 400
-    max_doubt: float = 1.0  # Above this, the kernel refuses without asking the model. See `doubt.py`.
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if value < (least := int(name == "tokens")):
-                raise PagefaultError(f"A window's {name} must be at least {least}, not {value}.")
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Answer:
     window: Window  # The first page.
     fault_probability: float | None  # On the first page.
     doubt: float = 0.0
+    finish: Finish = Finish()
 
     @property
     def loaded(self) -> list[Memory]:
@@ -97,8 +102,9 @@ def run_loop(
         )
         probabilities.append(reply.fault_probability)
         text, request = _relay(screen(reply.pieces, list(by_marker)), on_event)
-        if request is None and text:
-            return Answer(text, False, faults, window, probabilities[0])
+        if request is None and (text or reply.finish().tool_calls):
+            text = after_unopened_reasoning(text)
+            return Answer(text, False, faults, window, probabilities[0], finish=reply.finish())
 
         marker, topic = request or (MARKER, "")
         fault = Fault(topic or question, marker=marker)

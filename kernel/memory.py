@@ -1,7 +1,6 @@
 """The record that the store keeps and the pager loads."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, date, datetime
@@ -9,6 +8,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from .errors import PagefaultError
+from .text import well_formed
 
 # The four levels. `type` may also be any word of an application's own, which is then paged like a detail.
 IDENTITY, SUMMARY, DETAIL, MESSAGE = "identity", "summary", "detail", "message"
@@ -28,7 +28,6 @@ _LABELS = (
     *("supersedes", "jurisdiction"),
 )
 _TIMES = ("timestamp", "source_timestamp", "expires_at")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -130,12 +129,7 @@ def _text(name: str, value: Any) -> str:
     _require(isinstance(value, str), name, "text")
     _require(name not in _NAMES or bool(value.strip()), name, "given, and not blank")
     _require(len(value) <= MAX_CHARACTERS, name, "at most 2,000,000 characters")
-    return _encodable(value)
-
-
-def _encodable(text: str) -> str:
-    """Half an emoji, which JSON allows and SQLite does not, becomes the replacement character."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    return well_formed(value)
 
 
 def _time(name: str, value: Any) -> datetime:

@@ -1,32 +1,34 @@
 """Asking a model for facts and summaries, and believing only what the text bears out."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
+from .assertions import assertions
+from .facts import Fact, facts_in, may_state_fact
+from .identity import IDENTITY_ATTRIBUTES
+from .owners import sentences
 from .prompt import Message
 from .protocol import defuse
-from .store.words import stems
+from .summaries import is_supported
+from .words import stems
 
-# A person has one of each at a time, and they are always loaded. So a model's word is not enough: the
-# message must also speak of the writer in this way, or a sister's home could replace their own.
-IDENTITY_ATTRIBUTES = {
-    "name": r"my (first |full |real )?name|call me|i'm|i am",
-    "home": r"my home|(i|we)('\w+)?( \w+){0,3} (live|living|moved|based|settled|relocated)",
-    "job": r"my (\w+ )?(job|role)|i('\w+)?( \w+){0,3} (work|working|job)|(i'm|i am|i became)( now)? an?",
-    "employer": r"my employer|i('\w+)?( \w+){0,3} (work|working|job|joined)",
-    "age": r"(i'm|i am|turned)( now)? \d+",
-    "birthday": r"my birthday|i was born",
-    "pronouns": r"my pronouns|i use|i go by",
-    "native language": r"my (native|first|mother)",
-}
-_SYNONYMS = {"profession": "job", "occupation": "job", "residence": "home", "full name": "name"}
-_FIRST_PERSON = re.compile(r"\b(i|my|me|mine|we|our)\b", re.IGNORECASE)
+__all__ = [
+    "IDENTITY_ATTRIBUTES",
+    "MAX_INPUT",
+    "Fact",
+    "facts_prompt",
+    "has_run_away",
+    "opening",
+    "parse_facts",
+    "parse_summary",
+    "statements",
+    "summary_prompt",
+]
 
+MAX_INPUT = 4000  # Characters in one prompt.
 _MAX_FACTS = 6
 _MAX_FIELD = 120
+_MAX_FIELDS = 5  # Three are asked for. A table's borders make five.
 _MAX_SUMMARY = 600
-_GROUNDED = 0.6  # The share of a summary's telling words that must come from its sources.
 
 _FACT_INSTRUCTIONS = (
     "List the lasting facts that the writer of a message states about their own life, one a line, as "
@@ -42,26 +44,25 @@ _FACT_EXAMPLES = (
     ("I changed the shed padlock code to 80316.", "house | shed padlock code | 80316"),
     ("I found out that I'm allergic to sesame.", "health | allergy | sesame"),
 )
-_SUMMARY_INSTRUCTIONS = "Summarize the notes in one or two sentences. Keep names and numbers. Add nothing."
+_SUMMARY_INSTRUCTIONS = (
+    "Summarize the notes in short sentences, in their own words. Keep names and numbers. Add nothing."
+)
 _SUMMARY_EXAMPLES = (
     (
-        "Odile: I signed up for a fencing class!\nOdile: It's on Thursdays, with my cousin Ansel.",
-        "Odile signed up for a fencing class on Thursdays with her cousin Ansel.",
+        "Odile: Hi, I signed up for a fencing class!\nOdile: Thanks.\nOdile: I pay €12 a lesson.",
+        "Odile signed up for a fencing class. Odile pays €12 a lesson.",
     ),
 )
 
 
-@dataclass(frozen=True)
-class Fact:
-    topic: str
-    attribute: str
-    value: str
+def opening(message: str) -> str:
+    """As many whole sentences as fit a prompt. Half of one could state half a number."""
+    return message if len(message) <= MAX_INPUT else "\n".join(sentences(message[:MAX_INPUT])[:-1])
 
 
 def statements(message: str) -> str:
-    """The sentences in which the writer tells of themselves. A small model finds "facts" in any other."""
-    sentences = re.split(r"(?<=[.!?])\s+|\n", message)
-    return " ".join(each for each in sentences if _FIRST_PERSON.search(each) and not each.endswith("?"))
+    """The sentences that may hold a fact about the writer. A small model finds "facts" in any other."""
+    return " ".join(dict.fromkeys(each.sentence for each in assertions(message) if may_state_fact(each)))
 
 
 def facts_prompt(text: str) -> list[Message]:
@@ -73,29 +74,46 @@ def summary_prompt(text: str) -> list[Message]:
 
 
 def parse_facts(reply: str, text: str) -> list[Fact]:
-    """The well-formed lines of `reply` whose value really is in `text`."""
-    facts, said = [], stems(text)
-    for line in reply.splitlines():
-        fields = [field.strip(' \t*`"-•.') for field in line.split("|")]
-        if len(fields) != 3 or not all(0 < len(field) <= _MAX_FIELD for field in fields):
-            continue
-        topic, attribute, value = fields[0].casefold(), fields[1].casefold(), fields[2]
-        attribute = _SYNONYMS.get(attribute, attribute)
-        cued = re.search(
-            rf"\b({IDENTITY_ATTRIBUTES.get(attribute, '')})", text.replace("’", "'"), re.IGNORECASE
-        )
-        if cued and stems(value) - stems(attribute) and stems(value) <= said:
-            facts.append(Fact(topic, attribute, value))
-    return list(dict.fromkeys(facts))[:_MAX_FACTS]
+    """The facts that `text` states, in the writer's own words, unless `reply` lists none.
+
+    A line lends its labels to the clause that it points to. A small model stops after one line, or garbles
+    it, so a clause with no line is still read, by its wording alone.
+    """
+    if not (lines := list(_lines(reply))):
+        return []
+    facts: dict[str, Fact] = {}
+    for assertion in assertions(text):
+        said = stems(assertion.text)
+        pointing = [line for line in reversed(lines) if _points_to(line, said)]
+        for line in pointing or [Fact("", "", "")]:
+            for fact in facts_in(assertion, line):
+                # Of two values in one message, the second is a correction.
+                facts[fact.attribute if fact.replaces and not fact.quote else fact.text] = fact
+    return list(facts.values())[:_MAX_FACTS]
+
+
+def has_run_away(reply: str) -> bool:
+    """Whether a list of facts has turned into one endless line, as a small model's does now and then."""
+    fields = reply.rpartition("\n")[2].split("|")
+    return len(fields) > _MAX_FIELDS or (len(fields) > 1 and len(fields[-1]) > _MAX_FIELD)
 
 
 def parse_summary(reply: str, text: str) -> str | None:
-    """The reply's first paragraph, unless it rambles, strays from `text` or makes up a number."""
-    summary = " ".join(reply.strip().partition("\n\n")[0].split())
-    words = stems(summary)
-    foreign = words - stems(text)
-    strays = len(foreign) > (1 - _GROUNDED) * len(words) or not all(word.isalpha() for word in foreign)
-    return None if not words or strays or len(summary) > _MAX_SUMMARY else summary
+    """The reply's first paragraph, unless it rambles or says anything that `text` does not."""
+    paragraph = reply.strip().partition("\n\n")[0]
+    summary = " ".join(paragraph.split())
+    return summary if len(summary) <= _MAX_SUMMARY and is_supported(paragraph, text) else None
+
+
+def _lines(reply: str) -> Iterator[Fact]:
+    for line in reply.splitlines():
+        fields = [field.strip(' \t*`"-•.') for field in line.split("|")[:3]]
+        if len(fields) == 3 and all(0 < len(field) <= _MAX_FIELD for field in fields):
+            yield Fact(fields[0].casefold(), fields[1].casefold(), fields[2])
+
+
+def _points_to(line: Fact, said: set[str]) -> bool:
+    return any(part and part <= said for part in (stems(line.value), stems(line.attribute)))
 
 
 def _prompt(instructions: str, examples: Sequence[tuple[str, str]], text: str) -> list[Message]:

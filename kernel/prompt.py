@@ -1,20 +1,42 @@
-"""The one prompt. Data prep, training, evaluation and chat all build their messages here."""
+"""The prompt formats, by version. An adapter is trained on one, so a released format never changes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import TypedDict
 
 from .dates import write_day
+from .errors import PagefaultError
 from .protocol import defuse, fault_line
 from .window import Window
-
-# Raise this when the text below, or the way that memories are written out, changes.
-PROMPT_VERSION = 1
 
 INSTRUCTIONS = (
     "You are a helpful assistant with a long-term memory. Answer questions about people and the past "
     f"from the memories only. If they do not hold the answer, reply {fault_line('<topic>')}"
 )
+
+
+@dataclass(frozen=True)
+class PromptFormat:
+    instructions: str
+    paging: int = 1  # The version of ranking and packing. An adapter learns its windows too.
+
+
+FORMATS = {
+    1: PromptFormat(INSTRUCTIONS),
+    2: PromptFormat(
+        f"{INSTRUCTIONS}\nA later memory that changes an earlier one is what holds now.", paging=2
+    ),
+}
+LATEST_VERSION = max(FORMATS)
+
+
+def prompt_format(version: int) -> PromptFormat:
+    if version not in FORMATS:
+        raise PagefaultError(
+            f"There is no prompt version {version} in this pagefault, whose latest is {LATEST_VERSION}."
+        )
+    return FORMATS[version]
 
 
 class Message(TypedDict):
@@ -33,9 +55,9 @@ def build_prompt(
 ) -> list[Message]:
     """Order the parts from the most lasting to the least, so that a reload keeps the cached prefix.
 
-    `usages` and `results` come from fault handlers. Without them, nothing of theirs is in the prompt.
+    The format is the one that `window` was paged for. `usages` and `results` come from fault handlers.
     """
-    instructions = "\n".join([INSTRUCTIONS, *usages])
+    instructions = "\n".join([prompt_format(window.prompt_version).instructions, *usages])
     messages = [Message(role="system", content=f"{instructions}\n\nMemories:\n{window.text or '(none)'}")]
     for turn in window.recent:
         _append(messages, "assistant" if turn.source_role == "assistant" else "user", defuse(turn.content))

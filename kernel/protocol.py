@@ -3,12 +3,15 @@
 import re
 from collections.abc import Generator, Iterable, Sequence
 
+from .reasoning import without_reasoning
+
 MARKER = "CONTEXT_NEEDED"
 # Each is held back even while its handler is off, because a model may have been trained to write it.
 MARKERS = (MARKER, "CALC_NEEDED", "WEB_NEEDED", "TOOL_NEEDED")
 REFUSAL = "I don't have that in my memory."
 
 _DECORATION = " \t\r\n*`\"'>#[]<:"
+_LONGEST_HELD = 200  # Or a long run of decoration would be searched again with each piece.
 
 
 def fault_line(topic: str, marker: str = MARKER) -> str:
@@ -23,18 +26,18 @@ def defuse(text: str) -> str:
 def screen(
     pieces: Iterable[str], markers: Sequence[str] = ()
 ) -> Generator[str, None, tuple[str, str] | None]:
-    """Yield a streamed reply up to its first marker. Return that marker and its topic, if there is one."""
+    """Yield a streamed reply, without its reasoning, up to its first marker. Return that and its topic."""
     spellings = _spellings([*MARKERS, *markers])
     pattern = re.compile(_either(spellings), re.IGNORECASE | re.ASCII)
     held, started = "", False
-    stream = iter(pieces)
+    stream = without_reasoning(pieces)
     for piece in stream:
         held += piece
         if match := pattern.search(held):
             if before := held[: match.start()].rstrip(_DECORATION):
                 yield before if started else before.lstrip()
             return match[0].upper().replace("\\", ""), _read_topic(held[match.end() :], stream)
-        if safe := _safe_length(held, spellings):
+        if safe := max(_safe_length(held, spellings), len(held) - _LONGEST_HELD):
             if text := held[:safe] if started else held[:safe].lstrip():
                 yield text
             held, started = held[safe:], started or bool(text)

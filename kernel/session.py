@@ -1,7 +1,8 @@
-"""A chat session: each turn pages first, and is stored afterwards."""
+"""A chat session: what the user says is stored first, so that no crash loses it, and the reply last."""
 
-from collections.abc import Callable, MutableSequence, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, MutableSequence, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -9,9 +10,11 @@ from uuid import uuid4
 from .forming import CHAT
 from .handlers import Handler
 from .kernel import Kernel
-from .loop import Answer, Event, Limits, Model
+from .loop import Answer, Event, Model
 from .memory import Memory
+from .profile import Limits, profile_of
 from .protocol import MARKER
+from .store import erasure
 
 RECENT_MESSAGES = 4
 
@@ -19,7 +22,7 @@ RECENT_MESSAGES = 4
 @dataclass(frozen=True)
 class Turn:
     answer: Answer
-    reply: Memory
+    reply: Memory | None  # None if the model only called tools.
     stored: bool
 
 
@@ -36,34 +39,71 @@ class Session:
         self,
         said: str | Memory,
         model: Model,
-        limits: Limits,
+        limits: Limits | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
         *,
         recent: Sequence[Memory] | None = None,
         handlers: Sequence[Handler] = (),
     ) -> Turn:
-        """What the user said is stored even if the reply fails or is interrupted."""
+        """The model's own profile holds, but for `limits` given here."""
         question = self.message(said, "user") if isinstance(said, str) else said
+        with self.receiving(question):
+            return self.answer(question, model, limits, on_event, recent=recent, handlers=handlers)
+
+    @contextmanager
+    def receiving(self, question: Memory) -> Iterator[None]:
+        """Store the user's message now. A pause before the end of the block takes it out again."""
+        store = self.kernel.store
+        added = store.add([question]) if self.may_store() else []
         try:
-            answer = self.kernel.ask(
-                question.content,
-                model,
-                limits=limits,
-                recent=self.recent() if recent is None else recent,
-                handlers=handlers,
-                today=datetime.now().date(),
-                on_event=on_event,
-            )
-            # Erasing any of these later also erases this reply, which may quote them.
-            shown = [memory.id for memory in (*answer.loaded, *answer.window.recent)]
-            reply = self.message(
-                answer.text, "assistant", loaded=[*shown, question.id], **_trace(answer, limits)
-            )
-        except BaseException:
-            self.keep(question)
-            raise
-        needed = [memory.id for memory in answer.loaded] + (shown if recent is None else [])
-        return Turn(answer, reply, self.keep(_with_topics(question, answer), reply, needed))
+            yield
+        finally:
+            if not self.may_store():
+                self._hold([question])
+                if added:
+                    erasure.erase(store, store.seqs([question.id]).values(), "delete")
+
+    def answer(
+        self,
+        question: Memory,
+        model: Model,
+        limits: Limits | None = None,
+        on_event: Callable[[Event], None] = lambda event: None,
+        *,
+        recent: Sequence[Memory] | None = None,
+        handlers: Sequence[Handler] = (),
+        seen: Sequence[str] = (),
+        exclude: Collection[str] = (),
+        may_keep: Callable[[Answer], bool] = lambda answer: True,
+    ) -> Turn:
+        """Reply to a message that is being received, and store the reply if `may_keep` allows.
+
+        `seen` names the memories that the caller shows the model itself. Those in `exclude` are not paged.
+        """
+        store, profile = self.kernel.store, profile_of(model, limits)
+        if recent is None:
+            recent = self.recent(besides=question.id)
+        never_stored = {memory.id for memory in recent if not store.holds(memory.id)} - set(seen)
+        answer = self.kernel.ask(
+            question.content,
+            model,
+            profile=profile,
+            recent=recent,
+            handlers=handlers,
+            today=datetime.now().date(),
+            on_event=on_event,
+            exclude=[question.id, *exclude],
+        )
+        if not answer.text:
+            return Turn(answer, None, False)
+        # Erasing any of these later also erases this reply, which may quote them.
+        turns = dict.fromkeys([*seen, *(memory.id for memory in answer.window.recent)])
+        shown = [*(memory.id for memory in answer.loaded), *turns, question.id]
+        reply = self.message(answer.text, "assistant", loaded=shown, **_trace(answer, profile.limits))
+        if answer.faults and self.may_store():
+            store.annotate(question.id, topics=_topics(question, answer))
+        needed = [id for id in shown if id not in never_stored]
+        return Turn(answer, reply, may_keep(answer) and self.keep(question, reply, needed))
 
     def message(self, text: str, role: str, **metadata: object) -> Memory:
         now = datetime.now().astimezone()  # The user's own zone fixes what "yesterday" means.
@@ -71,21 +111,28 @@ class Session:
             text, source=CHAT, source_role=role, session_id=self.id, source_timestamp=now, metadata=metadata
         )
 
-    def recent(self) -> list[Memory]:
+    def recent(self, besides: str = "") -> list[Memory]:
         unstored = [memory for memory in self.unstored if memory.session_id == self.id]
-        return [*self.kernel.store.recent(RECENT_MESSAGES, self.id), *unstored][-RECENT_MESSAGES:]
+        messages = [*self.kernel.store.recent(RECENT_MESSAGES + 1, self.id), *unstored]
+        return [memory for memory in messages if memory.id != besides][-RECENT_MESSAGES:]
 
     def keep(self, question: Memory, reply: Memory | None = None, needed: Sequence[str] = ()) -> bool:
         """Return whether all was stored. A reply is not if a memory that it `needed` has been erased."""
         store, messages = self.kernel.store, [question, reply] if reply else [question]
         if not self.may_store():
-            self.unstored.extend(messages)
+            self._hold(messages)
             return False
         with store.transaction():
-            intact = all(map(store.holds, needed))
-            store.add(messages if intact else [question])
+            if intact := all(map(store.holds, needed)):
+                store.add(messages)
+            elif question.id not in needed:
+                store.add([question])
         self.kernel.add([])  # Embeds them, now that the lock is free.
         return intact
+
+    def _hold(self, messages: Sequence[Memory]) -> None:
+        held = {memory.id for memory in self.unstored}
+        self.unstored.extend([memory for memory in messages if memory.id not in held])
 
 
 def _trace(answer: Answer, limits: Limits) -> dict[str, Any]:
@@ -99,11 +146,11 @@ def _trace(answer: Answer, limits: Limits) -> dict[str, Any]:
         "budget": limits.tokens,
         "fault_probability": answer.fault_probability,
     }
-    return {"trace": trace} | ({"refused": True} if answer.refused else {})
+    marks = {"refused": answer.refused, "finish": answer.finish.reason != "stop" and answer.finish.reason}
+    return {"trace": trace} | {name: value for name, value in marks.items() if value}
 
 
-def _with_topics(question: Memory, answer: Answer) -> Memory:
-    """Keep only a topic's words that the question has, and keep them with it, so that erasure misses none."""
+def _topics(question: Memory, answer: Answer) -> list[str]:
+    """Only a topic's words that the question has. They are kept with it, so that erasure misses none."""
     text = question.content.casefold()
-    topics = [" ".join(w for w in fault.topic.split() if w.casefold() in text) for fault in answer.faults]
-    return replace(question, metadata=question.metadata | {"topics": topics}) if topics else question
+    return [" ".join(w for w in fault.topic.split() if w.casefold() in text) for fault in answer.faults]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import date
 
 from .dates import annotate, write_day
 from .memory import IDENTITY, Memory
@@ -19,6 +20,8 @@ class Window:
     text: str = ""  # The block that the model sees.
     tokens: int = 0  # Of `text` and `recent` together.
     recent: list[Memory] = field(default_factory=list)  # Shown as chat turns, after `text`.
+    prompt_version: int = 1  # The format that it was paged for.
+    updates: list[tuple[str, str]] = field(default_factory=list)  # Ids shown as earlier and later.
 
 
 def estimate_tokens(text: str) -> int:
@@ -31,10 +34,10 @@ def render(memories: Iterable[Memory]) -> str:
     return lay_out((memory, line(memory)) for memory in memories)
 
 
-def lay_out(entries: Iterable[tuple[Memory, str]]) -> str:
+def lay_out(entries: Iterable[tuple[Memory, str]], head: Callable[[Memory], str] | None = None) -> str:
     lines, above = [], _UNDATED
     for memory, text in sorted(entries, key=lambda entry: not is_resident(entry[0])):
-        if (day := header(memory)) != above:
+        if (day := (head or header)(memory)) != above:
             lines.append(above := day)
         lines.append(text)
     return "\n".join(lines)
@@ -49,7 +52,7 @@ def header(memory: Memory) -> str:
     return f"[{write_day(said)}]" if (said := memory.said_at) else _UNDATED
 
 
-def line(memory: Memory) -> str:
+def line(memory: Memory, dating: Callable[[str, date], str] = annotate) -> str:
     """`Speaker: text`, on one line, so that no memory can forge another or a header."""
     if memory.driven:
         return _verbatim(memory)
@@ -58,7 +61,12 @@ def line(memory: Memory) -> str:
     if memory.status == "superseded":
         who += " (outdated)"
     text = " ".join(memory.content.split())
-    return defuse(f"{who}: {annotate(text, memory.said_at.date()) if memory.said_at else text}")
+    return defuse(f"{who}: {dating(text, memory.said_at.date()) if memory.said_at else text}")
+
+
+def marked(text: str, mark: str) -> str:
+    """A line with a word after its speaker: `User (later): text`."""
+    return text.replace(": ", f" ({mark}): ", 1)
 
 
 def _verbatim(memory: Memory) -> str:

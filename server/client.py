@@ -1,4 +1,4 @@
-"""Finding a running daemon, and taking turns through it. It imports nothing heavy."""
+"""Finding a running daemon, and taking turns through it. It imports no MLX."""
 
 import json
 from collections.abc import Generator, Iterator
@@ -9,26 +9,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from filelock import FileLock, Timeout
-
 from ..kernel import PagefaultError
 from ..kernel.files import home, read_json
-from .turns import ENDINGS, Event, TurnRequest
+from ..runtime.events import Ending, Event
+from ..runtime.locks import is_held
+from ..runtime.turns import TurnRequest
+from .wire import decode
 
 
 def address_file() -> Path:
     return home() / "daemon.json"
-
-
-def is_held(lock: Path) -> bool:
-    """Whether a live process holds it. The system lets go of it for one that is killed."""
-    if not lock.exists():
-        return False
-    try:
-        with FileLock(lock, timeout=0.05):  # Long enough to outwait another look like this one.
-            return False
-    except Timeout:
-        return True
 
 
 @dataclass(frozen=True)
@@ -46,14 +36,14 @@ class Daemon:
         with self._request("GET", "/v1/status", timeout=30) as response:
             return dict(json.load(response))
 
-    def turn(self, request: TurnRequest, scope: str) -> Generator[Event, None, None]:
+    def stream(self, request: TurnRequest, scope: str) -> Generator[Event, None, None]:
         """Closing the iterator drops the connection, which cancels the turn."""
         path = f"/v1/turn?{urlencode({'scope': scope})}"
         with self._request("POST", path, request.model_dump_json().encode()) as response:
             for line in response:
                 if line.startswith(b"data:"):
-                    yield (event := json.loads(line.removeprefix(b"data:")))
-                    if event["type"] in ENDINGS:
+                    yield (event := decode(json.loads(line.removeprefix(b"data:"))))
+                    if isinstance(event, Ending):
                         return
         raise PagefaultError("The daemon stopped in the middle of the turn.")
 

@@ -13,19 +13,16 @@ import psutil
 import uvicorn
 from filelock import FileLock, Timeout
 
-from ..inference.endpoints import is_loopback
-from ..inference.keys import find_key, keys_file
 from ..kernel import PagefaultError
 from ..kernel.files import home, write_json
+from ..runtime.access import token_for
+from ..runtime.engine import Engine
+from ..runtime.settings import read_settings
+from ..runtime.worker import Source
 from .app import create_app
 from .client import Daemon, address_file
-from .engine import Engine
 from .guard import LOOPBACK_NAMES, Access
-from .settings import read_settings
-from .worker import Source
 
-TOKEN = "PAGEFAULT_TOKEN"
-_SHORTEST_TOKEN = 16
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # And how this machine then reaches itself.
 
 
@@ -65,12 +62,8 @@ def make_server(engine: Engine, access: Access) -> uvicorn.Server:
 
 
 def access_for(host: str, names: Iterable[str] = ()) -> Access:
-    token, hosts = find_key(TOKEN), {host, *names}
-    if not all(map(is_loopback, hosts)) and len(token or "") < _SHORTEST_TOKEN:
-        raise PagefaultError(
-            f"Serving beyond loopback needs a token of {_SHORTEST_TOKEN} characters or more. "
-            f"Set {TOKEN} in the environment or in {keys_file()}."
-        )
+    hosts = {host, *names}
+    token = token_for(hosts)
     if host in _EVERYWHERE:
         addresses = (each for card in psutil.net_if_addrs().values() for each in card)
         hosts |= {each.address for each in addresses if each.family in (socket.AF_INET, socket.AF_INET6)}

@@ -8,6 +8,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from .errors import HttpError
+
 LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 
 _HEADERS = {
@@ -28,11 +30,7 @@ class Access:
 
 
 def error_response(status: int, message: str) -> JSONResponse:
-    """In the shape that OpenAI's clients read, on every route."""
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    message = message.encode(errors="replace").decode()  # It may quote half an emoji.
-    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "5"}}.get(status)
-    return JSONResponse({"error": {"message": message, "type": kind}}, status, headers)
+    return HttpError(status, message).response()
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from ..kernel import Kernel, Memory, PagefaultError
 from ..kernel.memory import DETAIL
 from ..kernel.store import erasure
 from ..kernel.window import header, line
-from .settings import read_settings
-from .turns import Text
+from ..runtime.settings import read_settings
+from ..runtime.turns import Text
 
 T = TypeVar("T")
 

@@ -3,17 +3,25 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 from fastapi import Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from ..kernel.store import Store
-from .engine import Engine
-from .turns import ENDINGS, ClientChat, Event, Job, Refused, TurnRequest
+from ..runtime.engine import Engine
+from ..runtime.events import Ending, Event
+from ..runtime.turns import ClientChat, Job, TurnRequest
+from ..runtime.users import scope_for
+from .detached import DetachedTurn
+from .errors import HttpError
 
-EVENT_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+EVENT_STREAM: dict[int | str, dict[str, Any]] = {
+    200: {"description": "Server-sent events.", "content": {"text/event-stream": {}}}
+}
+
+USER_HEADER = "X-OpenWebUI-User-Id"
 
 _watchers: set[asyncio.Task[None]] = set()  # The event loop holds its tasks only weakly.
 
@@ -24,6 +32,12 @@ class Context:
     engine: Engine
     scope: str
 
+    def of_user(self, user: str | None) -> Self:
+        """The header wins over the body's `user`, which a front end may let its users set."""
+        if self.request.headers.get(USER_HEADER):
+            return self
+        return replace(self, scope=scope_for(self.scope, user, self.engine.settings.owners))
+
     def store(self) -> Store:
         """A connection for this thread alone, so that it answers during a generation."""
         return Store(self.engine.source.db, self.scope)
@@ -31,10 +45,13 @@ class Context:
     def writable_store(self) -> Store:
         """For new content. Erasing needs no such leave."""
         if (privacy := self.engine.settings.privacy) != "persistent":
-            raise Refused(409, f"Nothing is written while the privacy mode is {privacy}.")
+            raise HttpError(409, f"Nothing is written while the privacy mode is {privacy}.")
         return self.store()
 
-    async def start_turn(self, turn: TurnRequest, client: ClientChat | None = None) -> AsyncIterator[Event]:
+    async def start_turn(
+        self, turn: TurnRequest, client: ClientChat | None = None, *, detached: bool = False
+    ) -> AsyncIterator[Event]:
+        """A dropped connection cancels the turn, unless it is `detached`."""
         loop, queue = asyncio.get_running_loop(), asyncio.Queue[Event]()
 
         def emit(event: Event) -> None:
@@ -47,14 +64,24 @@ class Context:
             job.cancelled.set()
 
         async def events() -> AsyncIterator[Event]:
-            while (event := await queue.get())["type"] not in ENDINGS:
+            while not isinstance(event := await queue.get(), Ending):
                 yield event
             yield event
 
         await run_in_threadpool(self.engine.submit, job := Job(turn, self.scope, emit, client))
+        if detached:
+            turns, key = self.request.app.state.detached, (self.scope, job.id)
+            turns[key] = DetachedTurn(events(), on_end=lambda: turns.pop(key))
+            return self.follow_turn(job.id)
         _watchers.add(watcher := asyncio.create_task(cancel_if_dropped()))
         watcher.add_done_callback(_watchers.discard)
         return events()
+
+    def follow_turn(self, id: str) -> AsyncIterator[Event]:
+        turn: DetachedTurn | None = self.request.app.state.detached.get((self.scope, id))
+        if not turn:
+            raise HttpError(404, "No detached turn with that id is under way.")
+        return turn.follow()
 
 
 async def _engine(request: Request) -> Engine:
@@ -68,9 +95,12 @@ TheEngine = Annotated[Engine, Depends(_engine)]
 async def _context(
     request: Request,
     engine: TheEngine,
-    scope: Annotated[str | None, Query(max_length=200, description="Default: the daemon's own.")] = None,
+    scope: Annotated[str | None, Query(max_length=4000, description="Default: the daemon's own.")] = None,
 ) -> Context:
-    return Context(request, engine, engine.source.scope if scope is None else scope)
+    scope = engine.source.scope if scope is None else scope
+    return Context(
+        request, engine, scope_for(scope, request.headers.get(USER_HEADER), engine.settings.owners)
+    )
 
 
 InScope = Annotated[Context, Depends(_context)]

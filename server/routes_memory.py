@@ -12,21 +12,28 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from ..data_prep import imports
-from ..kernel import Kernel, Memory, PagefaultError
+from ..data_prep.imports.files import Progress
+from ..data_prep.imports.times import AmbiguousDate
+from ..kernel import Memory, PagefaultError
+from ..kernel.forming import CHAT
 from ..kernel.memory import DETAIL, DRIVEN, IDENTITY, MESSAGE, SUMMARY
 from ..kernel.store import erasure
 from ..kernel.store.export import export
 from ..kernel.store.rows import CURRENT, VISIBLE
-from ..tools.drivers import DRIVERS
+from ..runtime.errors import QueueFull
+from ..runtime.settings import Name, Strict
+from ..runtime.turns import Text
+from . import bodies
+from .bodies import returns
+from .errors import HttpError
 from .requests import InScope
 from .routes_turns import require
-from .settings import Name, Strict
-from .turns import Refused, Text, records
+from .wire import records
 
 MAX_IMPORT_BYTES = 1_000_000_000
 _SEARCH_PATIENCE = 2.0  # Seconds to wait for the embedder, which may be loading, before going by keywords.
-_OWN = f"type NOT GLOB '{DRIVEN}*'"  # A code base has thousands of symbols, which would bury the rest.
-_FACTS = f"type NOT IN ('{MESSAGE}', '{IDENTITY}') AND {_OWN} AND {CURRENT}"
+OWN = f"type NOT GLOB '{DRIVEN}*'"  # A code base has thousands of symbols, which would bury the rest.
+_FACTS = f"type NOT IN ('{MESSAGE}', '{IDENTITY}') AND {OWN} AND {CURRENT}"
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
@@ -56,6 +63,7 @@ class NewMemory(Strict):
 class Correction(Strict):
     id: Name
     text: Text
+    replaces: str | None = Field(default=None, description="If the memory no longer says this, it gets 409.")
 
 
 class Deletion(Strict):
@@ -72,7 +80,7 @@ class ScopeToForget(Strict):
     confirm: Name = Field(description="The scope's name.")
 
 
-@router.get("/memory/search")
+@router.get("/memory/search", responses=returns(bodies.Ranked))
 def search(
     q: Annotated[str, Query(min_length=1, max_length=2000)], context: InScope, limit: Limit = 30
 ) -> dict[str, Any]:
@@ -86,11 +94,11 @@ def search(
         with suppress(TimeoutError):
             memories, by_meaning = future.result(_SEARCH_PATIENCE)
             return {"memories": records(memories), "by": "meaning" if by_meaning else "keywords"}
-    with Kernel.open(engine.source.db, scope=context.scope, embedder=None, drivers=DRIVERS) as kernel:
+    with engine.source.keyword_kernel(context.scope) as kernel:
         return {"memories": records(kernel.rank(q, limit)), "by": "keywords"}
 
 
-@router.get("/memory/browse")
+@router.get("/memory/browse", responses=returns(bodies.Browsed))
 def browse(
     context: InScope,
     topic: Annotated[str | None, Query(description="Empty for the memories that have none.")] = None,
@@ -113,14 +121,14 @@ def browse(
         }
 
 
-@router.get("/digest")
+@router.get("/digest", responses=returns(bodies.Digest))
 def digest(
     context: InScope, days: Annotated[float, Query(gt=0, le=36_500)] = 7, limit: Limit = 50
 ) -> dict[str, Any]:
     """What was learned lately, newest first: new facts, changed ones, and summaries."""
     since = (datetime.now(UTC) - timedelta(days=days)).isoformat()
     kinds = {
-        "learned": f"type NOT IN ('{MESSAGE}', '{SUMMARY}') AND {_OWN} AND supersedes IS NULL",
+        "learned": f"type NOT IN ('{MESSAGE}', '{SUMMARY}') AND {OWN} AND supersedes IS NULL",
         "changed": f"type != '{SUMMARY}' AND supersedes NOT NULL",
         "summaries": f"type = '{SUMMARY}'",
     }
@@ -133,7 +141,7 @@ def digest(
         }
 
 
-@router.get("/memory/get")
+@router.get("/memory/get", responses=returns(bodies.Record))
 def get(id: Name, context: InScope) -> dict[str, Any]:
     """A memory's current version, all its versions, and the messages that they were formed from."""
     with context.store() as store:
@@ -146,7 +154,7 @@ def get(id: Name, context: InScope) -> dict[str, Any]:
         }
 
 
-@router.post("/memory/put")
+@router.post("/memory/put", responses=returns(Memory))
 def put(new: NewMemory, context: InScope) -> dict[str, Any]:
     """Store a memory. The same one sent twice without an id is stored once."""
     said = {"source_timestamp": datetime.now().astimezone()}
@@ -158,14 +166,25 @@ def put(new: NewMemory, context: InScope) -> dict[str, Any]:
         return ((None if new.id else store.duplicate_of(memory)) or store.put(memory)).to_dict()
 
 
-@router.post("/memory/correct")
+@router.post("/memory/correct", responses=returns(Memory))
 def correct(correction: Correction, context: InScope) -> dict[str, Any]:
-    """Write a new version. The old one stays in the history."""
-    with context.writable_store() as store:
-        return store.correct(require(store, correction.id).id, correction.text).to_dict()
+    """Write a new version. The old one stays in the history. A message keeps its time, and is formed anew."""
+    with context.writable_store() as store, store.transaction():
+        old = require(store, correction.id)
+        if correction.replaces not in (None, old.content):
+            raise HttpError(409, "This memory has been changed in the meantime.", code="changed")
+        said_at = (
+            (old.said_at or old.timestamp) if old.type == MESSAGE and old.content != correction.text else None
+        )
+        new = store.correct(old.id, correction.text, said_at=said_at)
+    engine = context.engine
+    if engine.settings.forming and (old.source, old.source_role) == (CHAT, "user"):
+        with suppress(QueueFull):  # The next turn forms it then.
+            engine.call(lambda worker: worker.form_again(context.scope, engine.settings))
+    return new.to_dict()
 
 
-@router.post("/memory/delete")
+@router.post("/memory/delete", responses=returns(bodies.Deleted))
 def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
     """Erase a memory, its versions, what was formed from it and the replies that quote it."""
     with context.store() as store:
@@ -174,42 +193,43 @@ def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
         if deletion.dry_run:
             doomed = erasure.doomed_with(store, deletion.id, sources=deletion.sources)
             return {"would_erase": records(list(doomed.values()))}
+        versions = store.history(deletion.id)
         erased = erasure.delete(store, deletion.id, sources=deletion.sources)
-        others = erasure.still_holding(store, memory)
+        others = erasure.still_holding(store, memory, *versions)
     return {"erased": len(erased), "ids": [each.id for each in erased], "still_said_in": others}
 
 
-@router.post("/memory/prune")
+@router.post("/memory/prune", responses=returns(bodies.Erased))
 def prune(context: InScope) -> dict[str, int]:
     """Erase what has expired."""
     with context.store() as store:
         return {"erased": erasure.prune(store)}
 
 
-@router.post("/memory/clear-session")
+@router.post("/memory/clear-session", responses=returns(bodies.Erased))
 def clear_session(which: SessionToClear, context: InScope) -> dict[str, int]:
     """Erase memories of kind `session`. Long-term memories stay."""
     with context.store() as store:
         return {"erased": erasure.clear_session(store, which.session_id)}
 
 
-@router.post("/memory/forget-scope")
+@router.post("/memory/forget-scope", responses=returns(bodies.Erased))
 def forget_scope(which: ScopeToForget, context: InScope) -> dict[str, int]:
     """Erase every memory of the scope."""
     if which.confirm != context.scope:
-        raise Refused(409, f"Nothing was erased. To forget this scope, set confirm to {context.scope!r}.")
+        raise HttpError(409, f"Nothing was erased. To forget this scope, set confirm to {context.scope!r}.")
     with context.store() as store:
         return {"erased": erasure.forget_scope(store)}
 
 
-@router.get("/memory/audit")
+@router.get("/memory/audit", responses=returns(bodies.Audit))
 def audit(context: InScope, id: Name | None = None) -> dict[str, Any]:
     """The log of changes, oldest first. It holds no content."""
     with context.store() as store:
         return {"entries": [asdict(entry) for entry in store.audit.entries(id)]}
 
 
-@router.get("/memory/export")
+@router.get("/memory/export", response_description="A JSON file.")
 def export_scope(context: InScope) -> Response:
     """Every version of every memory, and the audit log, as a file that import restores."""
     with context.store() as store:
@@ -218,25 +238,51 @@ def export_scope(context: InScope) -> Response:
     return Response(text, media_type="application/json", headers=headers)
 
 
+FileName = Annotated[str, Query(pattern=r"^[^/\x00]*[^/\x00.]$", max_length=255)]
 _FILE = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@router.post("/memory/import", max_body_size=MAX_IMPORT_BYTES, openapi_extra={"requestBody": _FILE})
-async def import_file(context: InScope, date_order: imports.DateOrder | None = None) -> dict[str, Any]:
-    """The body is the file itself: a ChatGPT or Claude export, JSON Lines, or our own export."""
+@router.post(
+    "/memory/import",
+    responses=returns(bodies.Imported),
+    max_body_size=MAX_IMPORT_BYTES,
+    openapi_extra={"requestBody": _FILE},
+)
+async def import_file(
+    context: InScope, date_order: imports.DateOrder | None = None, name: FileName = "upload"
+) -> dict[str, Any]:
+    """The body is the file itself, in any format of `memory import`. A note needs its file's `name`."""
+    under_way = context.request.app.state.imports
+
+    def progress(stage: str) -> Progress:
+        return lambda done, total: under_way.update({context.scope: (stage, min(done / total, 1))})
+
+    def load(path: Path) -> imports.Report:
+        with context.writable_store() as store:
+            return imports.load(
+                imports.survey(path, date_order, progress("checking")), store, progress("storing")
+            )
+
     with TemporaryDirectory() as folder:
-        path = Path(folder, "upload")
-        with path.open("wb") as file:
-            async for chunk in context.request.stream():
-                file.write(chunk)
-
-        def load() -> imports.Report:
-            with context.writable_store() as store:
-                return imports.load(imports.survey(path, date_order), store)
-
+        path = Path(folder, name)
         try:
-            report = await run_in_threadpool(load)
+            with path.open("wb") as file:
+                async for chunk in context.request.stream():
+                    file.write(chunk)
+            report = await run_in_threadpool(load, path)
         except PagefaultError as error:
-            error.args = (str(error).replace(str(path), "The file"),)
+            message = str(error).replace(str(path), "The file")
+            if isinstance(error.__cause__, AmbiguousDate):
+                raise HttpError(400, message, "date_order", "ambiguous_date") from None
+            error.args = (message,)
             raise
+        finally:
+            under_way.pop(context.scope, None)
     return {"added": report.added, "known": report.known, "skipped": dict(report.skipped)}
+
+
+@router.get("/memory/import", responses=returns(bodies.ImportProgress))
+def import_progress(context: InScope) -> dict[str, Any]:
+    """The `stage` of the scope's import, `checking` or `storing`, and the `share` of it that is done."""
+    stage, share = context.request.app.state.imports.get(context.scope, (None, None))
+    return {"stage": stage, "share": share}

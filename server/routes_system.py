@@ -1,8 +1,6 @@
 """Status, settings, models and the KV cache."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
@@ -10,22 +8,26 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from ..inference.adapters import read_manifest
-from ..inference.registry import read_registry
 from ..kernel import PagefaultError
 from ..kernel.files import write_json
-from .requests import TheEngine
-from .resident import describe_model
-from .routes_openai import MODEL_NAMES
-from .settings import Name, Settings, settings_path
-from .turns import Refused
-
-REPORT = "eval/report.html"
+from ..runtime.models import REPORT, check_model, describe_model, list_models
+from ..runtime.settings import Name, Settings, Strict, settings_path
+from ..runtime.users import users_of
+from . import bodies
+from .bodies import returns
+from .errors import HttpError
+from .openai_schema import MODEL_NAMES
+from .openai_turns import require_model
+from .requests import InScope, TheEngine
 
 router = APIRouter(prefix="/v1", tags=["Daemon"])
 
 
-@router.get("/status")
+class ModelToCheck(Strict):
+    model: Name
+
+
+@router.get("/status", responses=returns(bodies.Status))
 def status(engine: TheEngine) -> dict[str, Any]:
     """`selected` is the model of the next turn, and `loaded` the one in memory."""
     state = {"version": version("pagefault"), "scope": engine.source.scope, **engine.status()}
@@ -33,6 +35,13 @@ def status(engine: TheEngine) -> dict[str, Any]:
         return state | {"selected": describe_model(engine.settings.model, engine.settings.adapter)}
     except PagefaultError as error:
         return state | {"selected": None, "problem": str(error)}
+
+
+@router.get("/users", responses=returns(bodies.Users))
+def users(context: InScope) -> dict[str, list[str]]:
+    """The names that front ends have given, of the users who have a memory of their own."""
+    with context.store() as store:
+        return {"users": users_of(store)}
 
 
 @router.get("/settings")
@@ -47,19 +56,30 @@ def put_settings(changes: Settings, engine: TheEngine) -> Settings:
     return engine.change(given, lambda settings: write_json(settings_path(), settings.model_dump()))
 
 
-@router.get("/models")
+@router.get("/models", responses=returns(bodies.Models))
 def models(engine: TheEngine) -> dict[str, Any]:
     """`data` is the list that OpenAI's clients read. `choices` is what the settings can switch to."""
-    data = [{"id": name, "object": "model", "created": 0, "owned_by": "pagefault"} for name in MODEL_NAMES]
-    choices = {(each["model"], each["adapter"]): each for each in _choices(engine.settings)}
+    data = list(map(get_model, MODEL_NAMES))
+    choices = {(each["model"], each["adapter"]): each for each in list_models(engine.settings)}
     return {"object": "list", "data": data, "choices": list(choices.values())}
 
 
-@router.get("/models/report", response_class=FileResponse, responses={200: {"content": {"text/html": {}}}})
+@router.post("/models/check", responses=returns(bodies.Checked))
+async def check(which: ModelToCheck, engine: TheEngine) -> dict[str, str]:
+    """Fail unless the model is there. A remote one is sent a greeting, and no weights are downloaded."""
+    await asyncio.wrap_future(engine.call(lambda _: check_model(which.model)))
+    return {"model": which.model}
+
+
+@router.get(
+    "/models/report",
+    response_class=FileResponse,
+    responses={200: {"description": "A page.", "content": {"text/html": {}}}},
+)
 def report(adapter: Name, engine: TheEngine) -> FileResponse:
     """The evaluation report of an adapter among the choices."""
-    if not any(each["adapter"] == adapter and each["report"] for each in _choices(engine.settings)):
-        raise Refused(404, "That adapter has no report.")
+    if not any(each["adapter"] == adapter and each["report"] for each in list_models(engine.settings)):
+        raise HttpError(404, "That adapter has no report.")
     # Its scripts may run, but in a sandbox that gives them no way to this API or the network.
     policy = (
         "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'"
@@ -69,33 +89,16 @@ def report(adapter: Name, engine: TheEngine) -> FileResponse:
     )
 
 
-@router.post("/kv/{action}")
+@router.get("/models/{id:path}", responses=returns(bodies.ModelName))
+def get_model(id: str) -> dict[str, Any]:
+    require_model(id)
+    return {"id": id, "object": "model", "created": 0, "owned_by": "pagefault"}
+
+
+@router.post("/kv/{action}", responses=returns(bodies.Cached))
 async def kv_cache(action: Literal["save", "restore", "clear"], engine: TheEngine) -> dict[str, int]:
     """`save` the cache now, load the model and `restore` it, or `clear` it from memory and disk."""
     settings = engine.settings
     if action == "save" and settings.privacy != "persistent":
-        raise Refused(409, f"Nothing is written while the privacy mode is {settings.privacy}.")
+        raise HttpError(409, f"Nothing is written while the privacy mode is {settings.privacy}.")
     return {"tokens": await asyncio.wrap_future(engine.call(lambda worker: worker.kv(action, settings)))}
-
-
-def _choices(settings: Settings) -> Iterator[dict[str, Any]]:
-    """One that cannot work now, as for lack of a key, is left out."""
-    names: list[tuple[str | None, str | None]] = [(settings.model, settings.adapter)]
-    names += [(None, folder) for folder in read_registry().verdicts]
-    names += [(model, "none") for model in (None, *settings.saved_models)]
-    for model, adapter in names:
-        with suppress(PagefaultError):
-            choice = describe_model(model, adapter)
-            yield choice | _measured(choice["adapter"])
-            if choice["adapter"]:
-                yield describe_model(choice["model"], "none") | _measured(None)
-
-
-def _measured(adapter: str | None) -> dict[str, Any]:
-    manifest = read_manifest(Path(adapter)) if adapter else None
-    return {
-        "threshold": manifest and manifest.fault_threshold,
-        "leak_rate": manifest and manifest.validation.get("leak_rate"),
-        "validation": manifest.validation if manifest else {},
-        "report": bool(adapter and Path(adapter, REPORT).is_file()),
-    }

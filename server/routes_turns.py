@@ -1,5 +1,6 @@
 """Taking turns, and reading them back."""
 
+from collections.abc import AsyncIterator
 from itertools import islice
 from typing import Annotated, Any
 
@@ -9,10 +10,17 @@ from fastapi.responses import StreamingResponse
 from ..kernel import Memory
 from ..kernel.store import Store
 from ..kernel.store.rows import CURRENT
-from .media import find_image
+from ..runtime.events import Event
+from ..runtime.media import find_image
+from ..runtime.settings import Name, Strict
+from ..runtime.turns import TurnRequest
+from . import bodies
+from .bodies import returns
+from .errors import HttpError
 from .requests import EVENT_STREAM, InScope, TheEngine, server_sent
-from .settings import Name, Strict
-from .turns import Refused, TurnRequest, records
+from .wire import encode, records
+
+_FIRST_SEQ = "coalesce(chain, seq)"  # So a corrected message keeps its place among those of the same time.
 
 router = APIRouter(prefix="/v1", tags=["Turns"])
 
@@ -27,28 +35,35 @@ class Confirmation(Strict):
 
 
 @router.post("/turn", response_class=StreamingResponse, responses=EVENT_STREAM)
-async def take_turn(turn: TurnRequest, context: InScope) -> StreamingResponse:
+async def take_turn(
+    turn: TurnRequest,
+    context: InScope,
+    detached: Annotated[bool, Query(description="The turn goes on if the connection drops.")] = False,
+) -> StreamingResponse:
     """Events: `start`, then `token`, `fault`, `reload` and others, then `done`, `cancelled` or `error`."""
-    events = await context.start_turn(turn)
-    return StreamingResponse(
-        (server_sent(e, e["type"]) async for e in events), media_type="text/event-stream"
-    )
+    return _streamed(await context.start_turn(turn, detached=detached))
 
 
-@router.post("/turn/cancel")
+@router.get("/turn/events", response_class=StreamingResponse, responses=EVENT_STREAM)
+async def follow_turn(id: Name, context: InScope) -> StreamingResponse:
+    """The events of a detached turn that is still under way, from its start."""
+    return _streamed(context.follow_turn(id))
+
+
+@router.post("/turn/cancel", responses=returns(bodies.Cancellation))
 def cancel_turn(engine: TheEngine, which: Cancel | None = None) -> dict[str, int]:
     """Cancel the turn whose `start` event gave this id or, without one, every turn."""
     return {"cancelled": engine.cancel(which.id if which else None)}
 
 
-@router.post("/turn/confirm")
+@router.post("/turn/confirm", responses=returns(bodies.Allowed))
 def confirm_call(engine: TheEngine, answer: Confirmation) -> dict[str, bool]:
     """Allow or deny the tool call that a `confirm` event asked about."""
     engine.confirm(answer.call, answer.allow)
     return {"allow": answer.allow}
 
 
-@router.get("/turn/trace")
+@router.get("/turn/trace", responses=returns(bodies.Trace))
 def trace_turn(id: Name, context: InScope) -> dict[str, Any]:
     """What was loaded for a stored reply, as those memories stand now. Erased ones are left out."""
     with context.store() as store:
@@ -56,10 +71,10 @@ def trace_turn(id: Name, context: InScope) -> dict[str, Any]:
         try:
             return _trace(store, reply)
         except (AttributeError, LookupError, TypeError, ValueError):  # Metadata can be anyone's.
-            raise Refused(404, "Nothing was recorded about how this memory came about.") from None
+            raise HttpError(404, "Nothing was recorded about how this memory came about.") from None
 
 
-@router.get("/timeline")
+@router.get("/timeline", responses=returns(bodies.Timeline))
 def timeline(
     context: InScope,
     before: Annotated[str | None, Query(pattern=r"^-?[0-9.e+-]{1,30}_[0-9]{1,18}$")] = None,
@@ -68,27 +83,39 @@ def timeline(
     """The last messages, oldest first. Pass `next` as `before` for the page before them."""
     at, _, seq = (before or "").partition("_")
     where = f"position NOT NULL AND {CURRENT}"
-    where += " AND (at, seq) < (CAST(:at AS REAL), CAST(:seq AS INTEGER))" if before else ""
+    where += f" AND (at, {_FIRST_SEQ}) < (CAST(:at AS REAL), CAST(:seq AS INTEGER))" if before else ""
     with context.store() as store:
-        found = list(store.scan(where, "at DESC, seq DESC", limit + 1, at=at, seq=seq))
-    page = found[:limit][::-1]
-    cursor = f"{page[0][1].when.timestamp()!r}_{page[0][0]}" if len(found) > limit else None
+        found = list(store.scan(where, f"at DESC, {_FIRST_SEQ} DESC", limit + 1, at=at, seq=seq))
+        page, cursor = found[:limit][::-1], None
+        if len(found) > limit:
+            place = store.execute(f"SELECT at, {_FIRST_SEQ} FROM memories WHERE seq = :seq", seq=page[0][0])
+            cursor = next((f"{at!r}_{first}" for at, first in place), None)
     return {"messages": records([memory for _, memory in page]), "next": cursor}
 
 
-@router.get("/media/{file}", response_class=Response, responses={200: {"content": {"image/*": {}}}})
+@router.get(
+    "/media/{file}",
+    response_class=Response,
+    responses={200: {"description": "The image.", "content": {"image/*": {}}}},
+)
 def media(file: str, context: InScope) -> Response:
     """The image that a message names in `metadata.image`."""
     with context.store() as store:
         if image := find_image(store, file):
             return Response(image.data, media_type=image.media_type)
-    raise Refused(404, "There is no such image.")
+    raise HttpError(404, "There is no such image.")
 
 
 def require(store: Store, id: str) -> Memory:
     if memory := store.get(id):
         return memory
-    raise Refused(404, f"There is no memory {id!r} in scope {store.scope}.")
+    raise HttpError(404, f"There is no memory {id!r} in scope {store.scope}.")
+
+
+def _streamed(events: AsyncIterator[Event]) -> StreamingResponse:
+    encoded = (encode(event) async for event in events)
+    lines = (server_sent(event, event["type"]) async for event in encoded)
+    return StreamingResponse(lines, media_type="text/event-stream")
 
 
 def _trace(store: Store, reply: Memory) -> dict[str, Any]:

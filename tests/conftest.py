@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# An M5 multiplies float32 at reduced precision unless told not to, and many tests compare at full precision.
+os.environ["MLX_ENABLE_TF32"] = "0"
+
 import pagefault.inference  # noqa: F401  (It must set MLX up before any test imports MLX.)
 
 

@@ -8,14 +8,16 @@ import time
 from contextlib import contextmanager
 
 import httpx2
+import pytest
 from commands import COMMAND
+from standin import StandIn
 
 from pagefault.kernel.files import home
+from pagefault.runtime.engine import Engine
+from pagefault.runtime.settings import Settings
+from pagefault.runtime.worker import Source
 from pagefault.server.daemon import make_server
-from pagefault.server.engine import Engine
 from pagefault.server.guard import Access
-from pagefault.server.settings import Settings
-from pagefault.server.worker import Source
 
 PNG = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="  # noqa: E501
 
@@ -86,6 +88,19 @@ def running(*, token=None, embedder=None, **settings):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@pytest.fixture
+def api():
+    with StandIn() as standin:
+        yield standin
+
+
+@pytest.fixture
+def daemon(api):
+    """A daemon whose model is the stand-in."""
+    with running(model=api.model) as client:
+        yield client
 
 
 @contextmanager

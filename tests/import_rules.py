@@ -12,10 +12,22 @@ MAY_IMPORT = {
     "training": {"kernel", "inference"},
     "evaluation": {"kernel", "data_prep", "inference"},
     "tools": {"kernel"},
-    "server": {"kernel", "data_prep", "inference", "tools"},
-    "benchmarks": {"kernel", "data_prep", "inference", "training", "evaluation", "tools", "server"},
+    "jobs": {"kernel", "data_prep", "inference", "training", "evaluation", "tools"},
+    "runtime": {"kernel", "data_prep", "inference", "tools"},
+    "server": {"kernel", "data_prep", "runtime", "jobs"},
+    "benchmarks": {
+        *("kernel", "data_prep", "inference", "training", "evaluation", "tools"),
+        *("jobs", "runtime", "server"),
+    },
 }
 WITHOUT_MLX = {"kernel", "data_prep", "tools"}
+_ABOVE_PAGING = {"drivers", "kernel", "loop", "profile", "prompt", "session"}
+# Within the kernel: what each part may not import.
+KERNEL_BARS = {
+    "store": {"paging", *_ABOVE_PAGING},
+    "paging": _ABOVE_PAGING,
+    "drivers": {"kernel"},
+}
 
 
 def imported_names(source, package):
@@ -35,6 +47,9 @@ def breaches(root):
             for top, *rest in imported_names(path.read_text(), ["pagefault", *file.parent.parts]):
                 if top == "pagefault" and rest and rest[0] not in {folder, *allowed}:
                     yield f"{file} may not import {rest[0]}"
+                barred = KERNEL_BARS.get(file.with_suffix("").parts[1], ()) if folder == "kernel" else ()
+                if top == "pagefault" and rest[:1] == ["kernel"] and rest[1:] and rest[1] in barred:
+                    yield f"{file} may not import kernel.{rest[1]}"
                 if top == "torch" or (top in ("mlx", "mlx_lm") and folder in WITHOUT_MLX):
                     yield f"{file} may not import {top}"
 

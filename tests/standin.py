@@ -1,4 +1,4 @@
-"""A local stand-in for OpenAI's and Anthropic's APIs, with their documented replies and errors."""
+"""A local stand-in for OpenAI's, Anthropic's and Ollama's APIs, with their documented replies and errors."""
 
 import json
 import re
@@ -23,6 +23,7 @@ class Stream:
 
     text: str
     ending: str | None = None
+    calls: tuple = ()  # Of tools: each a name and its arguments.
 
 
 @dataclass
@@ -85,6 +86,10 @@ class Handler(BaseHTTPRequestHandler):
         )
         reply = Stream(reply) if isinstance(reply, str) else reply
         self.send_response(200)
+        if self.path == "/api/chat":
+            self.end_headers()
+            self.wfile.writelines(f"{json.dumps(line)}\n".encode() for line in ollama_lines(reply))
+            return None
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         try:
@@ -131,12 +136,33 @@ def openai_events(reply):
 
     yield chunk({"role": "assistant", "content": None})
     yield from (chunk({"content": piece}) for piece in re.findall(r"(?s).{1,5}", reply.text))
+    for at, (name, arguments) in enumerate(reply.calls):
+        yield chunk({"tool_calls": [{"index": at, "id": f"call{at}", "function": {"name": name}}]})
+        for piece in re.findall(".{1,5}", json.dumps(arguments)):
+            yield chunk({"tool_calls": [{"index": at, "function": {"arguments": piece}}]})
     if reply.ending == "error":
         yield error_body(Failure(500, "Overloaded"), claude=False)
     elif reply.ending == HOLD:
         yield from (HOLD, chunk({}, "stop"), "[DONE]")
     elif reply.ending != "cut":
         yield from (chunk({}, reply.ending or "stop"), chunk({}) | {"choices": []}, "[DONE]")
+
+
+def ollama_lines(reply):
+    yield {"message": {"role": "assistant", "content": "", "thinking": "Hm."}, "done": False}
+    for piece in re.findall(r"(?s).{1,5}", reply.text):
+        yield {"message": {"role": "assistant", "content": piece}, "done": False}
+    for at, (name, arguments) in enumerate(reply.calls):
+        call = {"id": f"call{at}", "function": {"name": name, "arguments": arguments}}
+        yield {"message": {"role": "assistant", "content": "", "tool_calls": [call]}, "done": False}
+    if reply.ending == "error":
+        yield {"error": "Overloaded"}
+    elif reply.ending != "cut":
+        yield {
+            "message": {"role": "assistant", "content": ""},
+            "done": True,
+            "done_reason": reply.ending or "stop",
+        }
 
 
 def claude_events(reply):
@@ -156,6 +182,12 @@ def claude_events(reply):
     yield {"type": "content_block_start", "index": 1, "content_block": {"type": "text", "text": ""}}
     for piece in re.findall(r"(?s).{1,5}", reply.text):
         yield {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": piece}}
+    for at, (name, arguments) in enumerate(reply.calls):
+        block = {"type": "tool_use", "id": f"call{at}", "name": name, "input": {}}
+        yield {"type": "content_block_start", "index": 2 + at, "content_block": block}
+        for piece in re.findall(".{1,5}", json.dumps(arguments)):
+            delta = {"type": "input_json_delta", "partial_json": piece}
+            yield {"type": "content_block_delta", "index": 2 + at, "delta": delta}
     if reply.ending == "error":
         yield error_body(Failure(529, "Overloaded"), claude=True)
     elif reply.ending == HOLD:

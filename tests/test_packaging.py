@@ -7,7 +7,7 @@ from import_rules import MAY_IMPORT, ROOT, breaches
 
 
 def test_the_wheel_holds_every_source_and_data_file(tmp_path):
-    source, folders = tmp_path / "source", [*MAY_IMPORT, "cli"]
+    source, folders = tmp_path / "source", [*MAY_IMPORT, "cli", "compat"]
     for folder in folders:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("__init__.py", "__main__.py", "py.typed"):
@@ -35,5 +35,14 @@ def test_the_command_starts_without_heavy_imports():
 
 def test_the_import_rules_catch_breaches(tmp_path):
     (tmp_path / "kernel/store").mkdir(parents=True)
-    (tmp_path / "kernel/store/a.py").write_text("from ... import cli\nfrom ..loop import x\nimport mlx.core")
-    assert list(breaches(tmp_path)) == [f"kernel/store/a.py may not import {name}" for name in ("cli", "mlx")]
+    source = "from ... import cli\nfrom ..words import x\nfrom ..paging import y\nimport mlx.core"
+    (tmp_path / "kernel/store/a.py").write_text(source)
+    (tmp_path / "kernel/drivers.py").write_text("if TYPE_CHECKING:\n    from .kernel import Kernel")
+    assert list(breaches(tmp_path)) == [
+        "kernel/drivers.py may not import kernel.kernel",
+        *(f"kernel/store/a.py may not import {name}" for name in ("cli", "kernel.paging", "mlx")),
+    ]
+
+
+def test_no_folder_imports_what_it_may_not():
+    assert list(breaches(ROOT)) == []

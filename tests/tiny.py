@@ -56,7 +56,10 @@ def save_tokenizer(folder, template=LLAMA_TEMPLATE):
     (folder / "tokenizer_config.json").write_text(json.dumps(config | {"chat_template": template}))
 
 
-def save_model(folder, *, model_type="llama", bits=4, dtype=mx.bfloat16, tied=False, template=LLAMA_TEMPLATE):
+def save_model(
+    folder, *, model_type="llama", bits=4, dtype=mx.bfloat16, tied=False, template=LLAMA_TEMPLATE, **changes
+):
+    """`changes` go into its config."""
     folder.mkdir(parents=True)
     save_tokenizer(folder, template)
     config = {
@@ -74,6 +77,7 @@ def save_model(folder, *, model_type="llama", bits=4, dtype=mx.bfloat16, tied=Fa
         "tie_word_embeddings": tied,
         "eos_token_id": [1, 2],
         **({"rope_scaling": LLAMA3_ROPE} if model_type == "llama" else {}),
+        **changes,
     }
     mx.random.seed(0)
     model_class, args_class = _get_classes(config)

@@ -42,9 +42,8 @@ class Toolbox:
     def _tools(self) -> "McpTools":
         from .mcp_client import McpTools, read_servers  # Late, because the package is slow to import.
 
-        servers = read_servers(
-            home() / "mcp.json"
-        )  # Each time, so that a shortened allow list holds at once.
+        # Each time, so that a shortened allow list holds at once.
+        servers = read_servers(home() / "mcp.json")
         if self._mcp is None or self._mcp.servers != servers:
             self.close()
             self._mcp = McpTools(servers)

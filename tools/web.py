@@ -5,6 +5,7 @@ import json
 import re
 import time
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode
@@ -64,11 +65,13 @@ class WebSearch:
 
 
 def _wait(error: HTTPError) -> int:
-    """These headers list one number for each limit, the shortest first."""
-    left, resets = (
-        re.findall(r"\d+", error.headers.get(f"X-RateLimit-{n}", "")) for n in ("Remaining", "Reset")
+    """These headers list one number for each limit. A limit of 0 is no limit, though none of it is left."""
+    limits, left, resets = (
+        [int(number) for number in re.findall(r"\d{1,12}", error.headers.get(f"X-RateLimit-{name}", ""))]
+        for name in ("Limit", "Remaining", "Reset")
     )
-    return max((int(reset) for count, reset in zip(left, resets, strict=False) if int(count) == 0), default=1)
+    windows = zip(chain(limits, repeat(1)), left, resets, strict=False)
+    return max((reset for limit, count, reset in windows if limit and not count), default=1)
 
 
 def _plain(text: str) -> str:

@@ -1,13 +1,13 @@
 """Reading examples, tokenized and grouped by the window that they share."""
 
+import copy
 import hashlib
 import random
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import datasets
 from datasets.exceptions import DatasetGenerationError
@@ -15,17 +15,24 @@ from mlx_lm.utils import common_prefix_len
 
 from ..inference.chat_format import ChatFormat
 from ..kernel import Limits, PagefaultError
-from ..kernel.files import home, parse_json, read_json, read_text
-from ..kernel.prompt import PROMPT_VERSION, Message
+from ..kernel.files import home, read_json
+from ..kernel.prompt import FORMATS
+from ..kernel.protocol import MARKER
 from ..kernel.validation import validate
+from .rows import Row, by_window, parse_rows, read_lines
+from .turns import Turn, encode_turns, join_turns
 
-_CACHE_VERSION = 2  # Raise it when the same file would be encoded differently.
+_CACHE_VERSION = 3  # Raise it when the same file would be encoded differently.
 _TOKENS = datasets.List(datasets.Value("int32"))
 _FEATURES = datasets.Features(
     prefix=_TOKENS,
-    branches=datasets.List({"question": _TOKENS, "reply": _TOKENS, "kind": datasets.Value("string")}),
+    branches=datasets.List(
+        {"question": _TOKENS, "reply": _TOKENS, "kind": datasets.Value("string"), "unscored": _TOKENS}
+    ),
     last_turn=datasets.Value("int32"),
     longest=datasets.Value("int32"),
+    line=datasets.Value("int32"),  # Of the longest example. The windows of one chat share it.
+    faults=datasets.Value("bool"),
 )
 
 
@@ -36,6 +43,15 @@ class Branch:
     question: list[int]
     reply: list[int]
     kind: str = "answer"
+    unscored: list[int] = field(default_factory=list)  # Places in `reply` that hold what others said.
+
+    @property
+    def scored(self) -> list[int]:
+        return sorted(set(range(len(self.reply))).difference(self.unscored))
+
+    @property
+    def targets(self) -> list[int]:
+        return [self.reply[place] for place in self.scored]
 
 
 @dataclass(frozen=True)
@@ -55,32 +71,58 @@ class Provenance:
     """What `prepare` recorded. Examples from elsewhere may come without it."""
 
     limits: Limits = field(default_factory=Limits)
-    prompt_version: int = PROMPT_VERSION
+    prompt_version: int = 1
     train_conversations: list[str] = field(default_factory=lambda: ["unrecorded data"])
     valid_conversations: list[str] = field(default_factory=list)
+    prepared: bool = False
+    teaches_faults: bool = False
 
 
 class Examples:
     """One JSONL file's windows. `datasets` caches the tokens on disk, so a restart is quick."""
 
-    def __init__(self, path: Path, chat: ChatFormat, max_tokens: int) -> None:
-        rows = list(filter(str.strip, lines := read_lines(path)))
-        self.hash = hashlib.sha256("\n".join(rows).encode()).hexdigest()[:16]
+    def __init__(
+        self, path: Path, chat: ChatFormat, max_tokens: int, *, skip_long: bool = False, join: bool = True
+    ) -> None:
+        """With `join`, a chat's turns are one sequence where they can be."""
+        lines = read_lines(path)
+        self.hash = _digest(filter(str.strip, lines))
         datasets.disable_progress_bars()
         try:
             self._windows = datasets.Dataset.from_generator(
-                lambda: _encode_windows(lines, path, chat),
+                lambda: _encode_windows(lines, path, chat, join),
                 _FEATURES,
                 cache_dir=str(home() / "cache" / "examples"),
-                fingerprint=f"{self.hash}-{chat.fingerprint}-{_CACHE_VERSION}",
+                fingerprint=f"{_digest(lines)}-{chat.fingerprint}-{join}-{_CACHE_VERSION}",
             )
         except DatasetGenerationError as error:
             raise error.__cause__ or error from None
-        if (longest := max(self._windows["longest"])) > max_tokens:
+        lengths = list(self._windows["longest"])
+        fitting = [index for index, length in enumerate(lengths) if length <= max_tokens]
+        self.skipped = len(lengths) - len(fitting)
+        if self.skipped and not (skip_long and fitting):
+            longest = self._windows[lengths.index(max(lengths))]
             raise PagefaultError(
-                f"{path} has an example of {longest:,} tokens, and max_tokens is {max_tokens:,}. "
-                "Raise that setting, or prepare smaller windows."
+                f"{path}, line {longest['line']} has {longest['longest']:,} tokens, and max_tokens is "
+                f"{max_tokens:,}. Raise --max-tokens, or leave such examples out with --skip-long."
             )
+        self._windows = self._windows.select(fitting, keep_in_memory=True)
+
+    @property
+    def has_faults(self) -> bool:
+        return any(self._windows["faults"])
+
+    def split(self, most: int, seed: int) -> tuple[Self, Self]:
+        """The rest, and a tenth of the rows but at most `most`. A chat's turns stay together."""
+        lines = list(self._windows["line"])
+        rows = sorted(set(lines))
+        held = set(random.Random(seed).sample(rows, min(most, len(rows) // 10)))
+        parts = copy.copy(self), copy.copy(self)
+        for part, is_held in zip(parts, (False, True), strict=True):
+            chosen = [index for index, line in enumerate(lines) if (line in held) == is_held]
+            part._windows = self._windows.select(chosen, keep_in_memory=True)
+        parts[1].skipped = 0
+        return parts
 
     def __len__(self) -> int:
         return len(self._windows)
@@ -100,58 +142,58 @@ class Examples:
         return [w for pair in zip_longest(faulting, answering) for w in pair if w][:count]
 
 
-def read_lines(path: Path) -> list[str]:
-    """Not `splitlines`, which also splits at characters that JSON leaves unescaped."""
-    if not (text := read_text(path)).strip():
-        raise PagefaultError(f"{path} holds no examples.")
-    return re.split("\r\n?|\n", text)
-
-
 def read_provenance(data: Path) -> Provenance:
     path = data / "manifest.json"
     fields = read_json(path) if path.exists() else {}
     if isinstance(fields, dict):
-        fields = {key: value for key, value in fields.items() if key in Provenance.__annotations__}
+        known = fields.keys() & Provenance.__annotations__
+        fields = {key: fields[key] for key in known} | {"prepared": "limits" in known}
     provenance = validate(Provenance, fields, path)
-    if provenance.prompt_version != PROMPT_VERSION:
+    if provenance.prompt_version not in FORMATS:
         raise PagefaultError(
             f"{data} was made for prompt version {provenance.prompt_version}. Prepare it again."
         )
     return provenance
 
 
-def _encode_windows(lines: Sequence[str], path: Path, chat: ChatFormat) -> Iterator[dict[str, Any]]:
-    groups: dict[object, list[tuple[list[Message], str]]] = {}
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            where = f"{path}, line {number}"
-            row = parse_json(line, where)
-            messages = read_messages(row, where)
-            key = number if row.get("window") is None else str(row["window"])
-            groups.setdefault(key, []).append((messages, str(row.get("kind", "answer"))))
-    for group in groups.values():
-        prompts = [chat.encode_prompt(messages[:-1]) for messages, _ in group]
-        # Each branch keeps a token of its prompt, because that position predicts the reply.
-        shared = min(common_prefix_len(prompts[0], prompt[:-1]) for prompt in prompts)
-        branches: list[dict[str, Any]] = [
-            {"question": prompt[shared:], "reply": chat.encode_reply(messages[-1]["content"]), "kind": kind}
-            for prompt, (messages, kind) in zip(prompts, group, strict=True)
-        ]
-        longest = shared + max(len(branch["question"]) + len(branch["reply"]) for branch in branches)
-        last_turn = min(shared, chat.last_turn_start(group[0][0][:-1]))
-        yield {
-            "prefix": prompts[0][:shared],
-            "branches": branches,
-            "last_turn": last_turn,
-            "longest": longest,
-        }
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
 
 
-def read_messages(row: Any, where: str) -> list[Message]:
-    try:
-        messages = [Message(role=turn["role"], content=turn["content"].strip()) for turn in row["messages"]]
-        if [turn["role"] for turn in messages[-2:]] == ["user", "assistant"] and messages[-1]["content"]:
-            return messages
-    except (AttributeError, KeyError, TypeError):
-        pass
-    raise PagefaultError(f"{where} needs `messages` that end with a user's turn and the assistant's reply.")
+def _encode_windows(
+    lines: Sequence[str], path: Path, chat: ChatFormat, join: bool
+) -> Iterator[dict[str, Any]]:
+    rows = parse_rows(lines, path)
+    faults = any(
+        row.messages[n]["content"].startswith(MARKER) for row in rows if row.messages for n in row.learned
+    )
+    for group in by_window(rows):
+        if len(group) > 1:
+            windows = [[(row, turn) for row in group for turn in encode_turns(row, chat, path)]]
+        else:
+            turns = encode_turns(group[0], chat, path)
+            # Whether to fault is scored at a reply's first token, so each such turn stays an example.
+            windows = [[(group[0], turn)] for turn in (join_turns(turns) if join and not faults else turns)]
+        yield from (_share_prefix(examples) | {"faults": faults} for examples in windows)
+
+
+def _share_prefix(examples: Sequence[tuple[Row, Turn]]) -> dict[str, Any]:
+    first = examples[0][1]
+    # Each branch keeps a token of its prompt, because that position predicts the reply.
+    shared = min(common_prefix_len(first.prompt, turn.prompt[:-1]) for _, turn in examples)
+    longest, line = max((len(turn.prompt) + len(turn.reply), row.line) for row, turn in examples)
+    return {
+        "prefix": first.prompt[:shared],
+        "branches": [
+            {
+                "question": turn.prompt[shared:],
+                "reply": turn.reply,
+                "kind": row.kind,
+                "unscored": turn.unscored,
+            }
+            for row, turn in examples
+        ],
+        "last_turn": min(shared, first.last_turn),
+        "longest": longest,
+        "line": line,
+    }

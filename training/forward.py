@@ -17,6 +17,9 @@ from .examples import Branch
 
 Context = tuple[mx.array, mx.array]  # A block's keys and values for tokens that were computed beforehand.
 
+# Metal sends up to this many queries to its decoding kernel, which has no backward pass.
+SHORT_QUERIES = 8
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -31,7 +34,7 @@ def lay_out(prefix: list[int], branches: Sequence[Branch]) -> Layout:
     for branch in branches:
         starts.append(len(tokens))
         tokens += branch.question + branch.reply[:-1]
-        scored += range(len(tokens) - len(branch.reply), len(tokens))
+        scored += [len(tokens) - len(branch.reply) + place for place in branch.scored]
     return Layout(mx.array([tokens]), starts, mx.array(scored))
 
 
@@ -53,7 +56,7 @@ def run_block(block: Any, h: mx.array, layout: Layout, context: Context | None, 
 
     def attend(q: mx.array, k: mx.array, v: mx.array) -> mx.array:
         q = attention.rope(q, offset=k.shape[2] - q.shape[2])
-        return merge_heads(linux.attention(q, k, v, scale=attention.scale, mask="causal"))
+        return merge_heads(_causal_attention(q, k, v, attention.scale))
 
     shared = extend(context, shared_k, shared_v) if prefix else context
     parts = [attend(shared_q, *shared)] if shared and prefix and not last else []
@@ -64,3 +67,14 @@ def run_block(block: Any, h: mx.array, layout: Layout, context: Context | None, 
         h, attended = h[:, layout.scored], attended[:, layout.scored - prefix]
     h = h + attention.o_proj(attended)
     return mx.add(h, block.mlp(block.post_attention_layernorm(h)))
+
+
+def _causal_attention(q: mx.array, k: mx.array, v: mx.array, scale: float) -> mx.array:
+    queries, keys = q.shape[2], k.shape[2]
+    if queries > SHORT_QUERIES:
+        return linux.attention(q, k, v, scale=scale, mask="causal")
+    grouped = (q * scale).reshape(*k.shape[:2], -1, q.shape[3])  # Heads that share their keys, end to end.
+    scores = (grouped @ k.swapaxes(2, 3)).reshape(*q.shape[:3], keys)
+    visible = mx.arange(keys - queries, keys)[:, None] >= mx.arange(keys)
+    weights = mx.softmax(mx.where(visible, scores, -mx.inf), axis=-1, precise=True)
+    return (weights.reshape(*k.shape[:2], -1, keys) @ v).reshape(q.shape)

@@ -7,11 +7,13 @@ An example's loss is
 The decision is whether the first token is the marker's. It has its own term so that a long answer cannot
 drown it. `weight` is `topic_weight` for a fault and 1 otherwise. A general question is scored against the
 base model's own distribution, not the written reply, so the tune leaves drafting and explaining alone.
+
+Data with no faults gets the usual loss instead: the cross-entropy of each reply token, all weighing alike.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import mlx.core as mx
@@ -19,11 +21,13 @@ import mlx.nn as nn
 from mlx_lm.models.cache import make_prompt_cache
 
 from ..inference import linux
-from ..inference.adapters import adapter_off
-from ..inference.layers import output_head
+from ..inference.adapters import adapter_off, lora_weights
+from ..inference.layers import is_plain_decoder, output_head
 from ..inference.loading import Network
 from .examples import Branch, SharedWindow
 from .forward import Context, Layout, lay_out, run_block
+from .packing import pack
+from .plain import plain_logits
 from .settings import Settings
 
 DISTILLED_KIND = "general"
@@ -41,8 +45,25 @@ class Scores:
 @dataclass(frozen=True)
 class Objective:
     network: Network
-    marker: int  # The marker's first token.
+    marker: int | None  # The marker's first token. None for data with no faults.
     settings: Settings
+
+    @cached_property
+    def shares_prefix(self) -> bool:
+        """Whether `forward.py` knows this model. Any other takes the plain path."""
+        in_blocks = all(".layers." in name for name in lora_weights(self.network))
+        return is_plain_decoder(self.network) and in_blocks
+
+    def weight(self, window: SharedWindow) -> int:
+        """What its summed loss is divided by for a mean: its examples, or without faults their tokens."""
+        return sum(len(branch.scored) if self.marker is None else 1 for branch in window.branches)
+
+    def passes(self, windows: Iterable[SharedWindow]) -> Iterable[SharedWindow]:
+        """The same examples, in the groups that `scores` and `gradients` best take at once."""
+        if not self.shares_prefix:
+            return (replace(window, branches=[branch]) for window in windows for branch in window.branches)
+        # An activated LoRA starts at a place in the prefix, which is another in each row.
+        return windows if self.settings.method == "alora" else pack(windows, self.settings.max_tokens)
 
     def scores(self, window: SharedWindow) -> Scores:
         forward, teacher = self._start(window)
@@ -65,7 +86,8 @@ class Objective:
         """
         frozen = window.last_turn if self.settings.method == "alora" else 0
         contexts, prefix, teacher = self._contexts(window.prefix[:frozen]), window.prefix[frozen:], None
-        if distilled := [branch for branch in window.branches if branch.kind == DISTILLED_KIND]:
+        distilled = [branch for branch in window.branches if branch.kind == DISTILLED_KIND]
+        if distilled and self.marker is not None:
             with adapter_off(self.network):
                 teacher = mx.softmax(self._forward(lay_out(prefix, distilled), contexts)(), axis=-1)
             mx.eval(teacher)
@@ -84,6 +106,8 @@ class Objective:
 
     def _forward(self, layout: Layout, contexts: Sequence[Context | None]) -> Callable[[], mx.array]:
         """Run the blocks below the adapter. The result runs the others, to (reply tokens, vocabulary)."""
+        if not self.shares_prefix:
+            return partial(plain_logits, self.network, layout)
         blocks, adapted = self.network.layers, self.settings.lora.layers
         runs = [
             (block, partial(run_block, block, layout=layout, context=context, last=block is blocks[-1]))
@@ -103,17 +127,20 @@ class Objective:
         return logits
 
     def _score(self, branches: Sequence[Branch], logits: mx.array, teacher: mx.array | None) -> Scores:
+        owners = [number for number, branch in enumerate(branches) for _ in branch.scored]
+        owned = (mx.array(owners) == mx.arange(len(branches))[:, None]).astype(mx.float32)
+        targets = mx.array([token for branch in branches for token in branch.targets])
+        wanted = mx.take_along_axis(logits, targets[:, None], axis=1)[:, 0]
+        if self.marker is None:
+            never = mx.zeros(len(branches))
+            return Scores((owned * (linux.logsumexp(logits) - wanted)).sum(axis=1), never, never > 0)
+
         marker = logits[:, self.marker]
         others = linux.logsumexp(logits - 1e9 * (mx.arange(logits.shape[1]) == self.marker))
         total = mx.logaddexp(marker, others)
-
-        owners = [number for number, branch in enumerate(branches) for _ in branch.reply]
-        targets = mx.array([token for branch in branches for token in branch.reply])
-        wanted = mx.take_along_axis(logits, targets[:, None], axis=1)[:, 0]
         if teacher is not None:
             rows = mx.array([row for row, n in enumerate(owners) if branches[n].kind == DISTILLED_KIND])
             wanted = wanted.at[rows].add((teacher * logits[rows]).sum(axis=1) - wanted[rows])
-        owned = (mx.array(owners) == mx.arange(len(branches))[:, None]).astype(mx.float32)
         reply = (owned * (total - wanted)).sum(axis=1) / owned.sum(axis=1)
 
         first = owned.argmax(axis=1)

@@ -14,9 +14,9 @@ _COLOURS = ("#2563eb", "#d97706")
 _WIDTH, _HEIGHT = 320, 180  # Of one panel's plotting area.
 
 
-def auroc(due: Sequence[float], undue: Sequence[float]) -> float:
-    """The chance that a fault's probability is higher where one is due than where none is."""
-    return fmean((a > b) + (a == b) / 2 for a in due for b in undue)
+def auroc(positives: Sequence[float], negatives: Sequence[float]) -> float:
+    """The chance that a fault's probability is higher where a fault is right than where it is wrong."""
+    return fmean((a > b) + (a == b) / 2 for a in positives for b in negatives)
 
 
 class MetricsLog:
@@ -35,21 +35,21 @@ class MetricsLog:
         """Forget what came after the checkpoint that a run resumes from."""
         write_text(self.path, "".join(json.dumps(row) + "\n" for row in self.rows() if row["step"] <= step))
 
+    def curve(self, key: str) -> Points:
+        """By step. A long one is averaged down to some 40 points."""
+        return _smooth([(row["step"], row[key]) for row in self.rows() if row.get(key) is not None])
+
     def plot(self) -> None:
-        rows = self.rows()
-
-        def series(key: str) -> Points:
-            return [(row["step"], row[key]) for row in rows if row.get(key) is not None]
-
-        losses = {"training loss": _smooth(series("loss")), "validation loss": series("valid_loss")}
-        faults = {"right faults": series("right_faults"), "wrong faults": series("wrong_faults")}
-        steps = max((row["step"] for row in rows), default=1)
-        top = max((y for points in losses.values() for _, y in points), default=1.0)
+        losses = {"training loss": self.curve("loss"), "validation loss": self.curve("valid_loss")}
+        faults = {"right faults": self.curve("right_faults"), "wrong faults": self.curve("wrong_faults")}
+        steps = max((row["step"] for row in self.rows()), default=1)
+        top = max((y for points in losses.values() for _, y in points), default=1.0) or 1.0
+        right = _panel(faults, 440, steps, 1.0) if any(faults.values()) else ""
         write_text(
             self.path.with_suffix(".svg"),
             '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 240" font-family="sans-serif" '
             'font-size="11"><rect width="780" height="240" fill="white"/>'
-            f"{_panel(losses, 50, steps, top)}{_panel(faults, 440, steps, 1.0)}</svg>\n",
+            f"{_panel(losses, 50, steps, top)}{right}</svg>\n",
         )
 
 

@@ -10,10 +10,12 @@ from ..inference import linux
 from ..inference.adapters import Lora
 from ..inference.hardware import Machine
 from ..inference.hub import model_folder
-from ..inference.loading import canonical_name
+from ..inference.layers import is_plain_decoder
+from ..inference.loading import canonical_name, open_skeleton
 from ..kernel import Limits, PagefaultError
 from ..kernel.files import read_json
 from .examples import Branch, SharedWindow
+from .packing import REPLY_TOKENS
 from .settings import Settings
 
 
@@ -62,7 +64,6 @@ class Shape:
 
 USABLE_MEMORY = 0.625  # 10 GB of a 16 GB Mac. macOS and the user's programs need the rest.
 _MATMUL_SHARE = 0.65  # Of a step's time, as measured on a CPU.
-_REPLY_TOKENS = 200  # In a window.
 
 LLAMA_8B = Shape(32, 4096, 14336, 32, 8, 128, 128256, tied=False, bits=4)
 
@@ -80,25 +81,33 @@ def memory_parts(shape: Shape, settings: Settings, tokens: int, *, metal: bool) 
 
     # What one block keeps for its backward pass. Metal's fused attention keeps no scores.
     block: float = tokens * number * (6 * shape.width + 5 * shape.mlp_width)
-    block += 0 if metal else 4 * shape.heads * tokens**2 * 0.6
-    kept = adapted * (tokens * number * shape.width if settings.recompute else block)
+    if metal:
+        block += tokens * 2 * sum(inputs for inputs, _ in shape.linears)  # The adapter's bfloat16 copies.
+        whole, backward = (adapted - 1) * block, (2.5 if settings.recompute else 1) * block  # As measured.
+    else:
+        block += 4 * shape.heads * tokens**2 * 0.6
+        whole, backward = adapted * block, 2 * block
+    kept = adapted * tokens * number * shape.width if settings.recompute else whole
     lora = adapted * settings.lora.rank * sum(map(sum, shape.linears))
     return {
         "base weights": weights,
         "adapter, gradients and optimizer": 4 * 4 * lora,
         "activations kept for the backward pass": kept,
-        "one block's backward pass": 2 * block,
-        "logits at reply positions": 4 * 4 * _REPLY_TOKENS * shape.vocabulary,
+        "one block's backward pass": backward,
+        "logits at reply positions": 4 * 4 * REPLY_TOKENS * shape.vocabulary,
     }
 
 
 def plan(settings: Settings, machine: Machine) -> Settings:
     """Settle what depends on the model's shape and this machine's memory."""
-    shape = Shape.of(settings.model)
-    lora = replace(settings.lora, layers=min(settings.lora.layers, shape.layers))
+    skeleton = open_skeleton(settings.model)
+    lora = replace(settings.lora, layers=min(settings.lora.layers, len(skeleton.layers)))
     settings = replace(settings, model=canonical_name(settings.model), lora=lora)
     if settings.recompute is not None:
         return settings
+    if not is_plain_decoder(skeleton):
+        return replace(settings, recompute=True)  # The formula knows only Llama's blocks.
+    shape = Shape.of(settings.model)
     peak = sum(memory_parts(shape, settings, settings.max_tokens, metal=machine.apple_silicon).values())
     return replace(settings, recompute=peak > USABLE_MEMORY * machine.memory)
 

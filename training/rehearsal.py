@@ -1,16 +1,17 @@
 """A dry run of the hardest step, so that a job fails before the user goes to bed."""
 
 import json
-import tempfile
+import shutil
 import time
 from dataclasses import dataclass, replace
-from pathlib import Path
+from statistics import fmean
 
 import mlx.core as mx
 import psutil
 
 from ..inference.generation import LocalModel
-from ..kernel.files import read_text
+from ..kernel.files import write_text
+from .rows import Row, by_window, read_rows
 from .run import Event, Job
 from .supervisor import supervise
 
@@ -20,36 +21,39 @@ class Rehearsal:
     step_seconds: float
     peak_memory: int
     answer_seconds: float  # Of a cold turn on that window.
+    windows: int = 1  # In the training data.
+    typical_share: float = 1.0  # The mean window's length over the longest's.
 
 
 def rehearse(job: Job) -> Rehearsal:
     """Train one step on the longest prepared window, save the adapter, load it and answer."""
-    windows: dict[object, list[str]] = {}
-    for line in read_text(job.data / "train.jsonl").split("\n")[:-1]:
-        windows.setdefault(json.loads(line)["window"], []).append(line)
-    longest = max(windows.values(), key=_characters)
+    windows = by_window(read_rows(job.data / "train.jsonl"))
+    longest = max(windows, key=_characters)
+    lines = [json.dumps(row.record) for row in longest]
 
-    with tempfile.TemporaryDirectory() as scratch:
-        data, out = Path(scratch), Path(scratch) / "adapter"
-        (data / "train.jsonl").write_text("\n".join(longest), "utf-8")
-        (data / "valid.jsonl").write_text(longest[0], "utf-8")
-        events: list[Event] = []
-        settings = replace(job.settings, steps=1, hours=None, windows_per_step=1, validations=0)
-        if not supervise(Job(data, out, settings), events.append)["finished"]:
-            raise KeyboardInterrupt
-        model = replace(LocalModel.open(adapter=out), max_tokens=16)
-        started = time.monotonic()
-        list(model.reply(json.loads(longest[0])["messages"][:-1]).pieces)
-        answer_seconds = time.monotonic() - started
+    data = job.out / "rehearsal"  # It stays if the rehearsal fails, because the error points to its log.
+    shutil.rmtree(data, ignore_errors=True)
+    write_text(data / "train.jsonl", "\n".join(lines))
+    write_text(data / "valid.jsonl", lines[0])
+    events: list[Event] = []
+    settings = replace(job.settings, steps=1, hours=None, windows_per_step=1, validations=0)
+    if not supervise(Job(data, data / "adapter", settings), events.append)["finished"]:
+        raise KeyboardInterrupt
+    model = replace(LocalModel.open(adapter=data / "adapter"), max_tokens=16)
+    started = time.monotonic()
+    list(model.reply(longest[0].messages[:-1]).pieces)
+    answer_seconds = time.monotonic() - started
+    shutil.rmtree(data)
     del model
     mx.clear_cache()  # The trainer is another process, and needs this memory.
     step = next(event for event in events if event["event"] == "step")
-    return Rehearsal(step["step_seconds"], step["peak_memory"], answer_seconds)
+    typical = fmean(map(_characters, windows)) / _characters(longest)
+    return Rehearsal(step["step_seconds"], step["peak_memory"], answer_seconds, len(windows), typical)
 
 
-def _characters(lines: list[str]) -> int:
+def _characters(rows: list[Row]) -> int:
     """The shared part once, and each example's own question and reply."""
-    examples = [[message["content"] for message in json.loads(line)["messages"]] for line in lines]
+    examples = [[message["content"] for message in row.messages] for row in rows]
     return sum(map(len, examples[0][:-2])) + sum(len(text) for texts in examples for text in texts[-2:])
 
 

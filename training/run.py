@@ -9,16 +9,24 @@ from typing import Any
 
 import mlx.core as mx
 
-from ..inference.adapters import Manifest, is_finished, lora_weights, save_adapter
+from ..inference.adapters import (
+    Manifest,
+    is_finished,
+    load_tensors,
+    lora_weights,
+    save_adapter,
+    set_lora_weights,
+)
 from ..inference.chat_format import ChatFormat
 from ..kernel import PagefaultError
 from .card import write_card
 from .checkpoints import Checkpoints, Position, check_identity, load_checkpoint
-from .examples import Examples, read_provenance
+from .data import open_data
 from .metrics import MetricsLog
 from .ranks import is_lead, lead_value
 from .schedule import Schedule
 from .settings import Settings
+from .start import read_start
 from .trainer import Trainer
 
 Event = dict[str, Any]
@@ -39,7 +47,13 @@ def train(
     """Train until the schedule ends or `stop` says so. Run again, it goes on from the last checkpoint."""
     run = _Run(job, report)
     resumed_from = run.position.step
-    report({"event": "start", "resumed_from": resumed_from, "windows": len(run.examples)})
+    examples, valid = run.data.train, run.data.valid
+    counts = {
+        "windows": len(examples),
+        "valid_windows": len(valid),
+        "skipped": examples.skipped + valid.skipped,
+    }
+    report({"event": "start", "resumed_from": resumed_from, **counts})
     if not lead_value(is_finished(job.out)):
         run.loop(stop)
     return {
@@ -54,12 +68,10 @@ def train(
 class _Run:
     def __init__(self, job: Job, report: Callable[[Event], None]) -> None:
         self.out, self.settings, self.report = job.out, job.settings, report
-        self.provenance = read_provenance(job.data)
-        self.chat = ChatFormat(job.settings.model)
-        self.examples = Examples(job.data / "train.jsonl", self.chat, job.settings.max_tokens)
-        self.valid = Examples(job.data / "valid.jsonl", self.chat, job.settings.max_tokens)
-        self.schedule = Schedule(job.settings, len(self.examples))
-        self.identity = job.settings.identity() | {"data": f"{self.examples.hash}-{self.valid.hash}"}
+        self.chat = ChatFormat(job.settings.model, needs_template=False)
+        self.data = open_data(job.data, self.chat, job.settings)
+        self.schedule = Schedule(job.settings, len(self.data.train))
+        self.identity = job.settings.identity() | {"data": self.data.hash}
         self.checkpoints = Checkpoints(job.out / "checkpoints")
         self.metrics = MetricsLog(job.out)
         self.writes = is_lead()
@@ -82,11 +94,14 @@ class _Run:
 
     def loop(self, stop: Callable[[], bool]) -> None:
         position, settings = self.position, self.settings
-        self.trainer = Trainer(settings, self.chat.marker[0])
+        self.trainer = Trainer(settings, self.chat.marker[0] if self.data.has_faults else None)
         if self.writes:
             self.metrics.rewind(position.step)
             if latest := self.checkpoints.latest():
                 self.trainer.restore(load_checkpoint(latest), latest)
+            elif settings.start_from:
+                weights = read_start(Path(settings.start_from)).weights
+                set_lora_weights(self.trainer.network, load_tensors(weights)[0], weights)
         self.trainer.follow_lead()
 
         skips, stopping = 0, False
@@ -107,7 +122,7 @@ class _Run:
 
     def _step(self) -> bool:
         position, started = self.position, time.monotonic()
-        windows = [self.examples[index] for index in self.schedule.batch(position.step)]
+        windows = [self.data.train[index] for index in self.schedule.batch(position.step)]
         learning_rate = self.schedule.learning_rate(position.step, position.seconds)
         loss = self.trainer.step(windows, learning_rate)
         position.step += 1
@@ -126,7 +141,9 @@ class _Run:
 
     def _validate(self) -> None:
         position, settings = self.position, self.settings
-        windows = self.valid.balanced_draw(settings.valid_windows, self.chat.marker[0], settings.seed)
+        windows = self.data.valid.balanced_draw(settings.valid_windows, self.chat.marker[0], settings.seed)
+        if not windows:
+            return
         result = self.trainer.validate(windows)
         position.validations = int(self.progress * settings.validations)
         self._record("validation", **result)
@@ -143,7 +160,7 @@ class _Run:
             self.report(row | values)
 
     def _finish(self) -> None:
-        settings, provenance = self.settings, self.provenance
+        settings, provenance = self.settings, self.data.provenance
         if self.position.validations < settings.validations:
             self._validate()
         if not self.writes:
@@ -164,6 +181,9 @@ class _Run:
             valid_conversations=provenance.valid_conversations,
             steps=steps,
             method=settings.method,
+            prompt_version=provenance.prompt_version,
+            teaches_faults=provenance.teaches_faults,
+            closes_thinking=self.chat.close_thinking,
         )
         write_card(self.out, manifest)
         save_adapter(self.out, weights, manifest)

@@ -30,6 +30,8 @@ class Schedule:
 
     def learning_rate(self, step: int, seconds: float) -> float:
         """A short warm-up, then a straight line to zero."""
+        if self.settings.lr_schedule:
+            return self.settings.lr_schedule.at(step)
         warm = min(1.0, self.progress(step + 1, seconds) / _WARMUP)
         return self.settings.learning_rate * warm * (1 - self.progress(step, seconds))
 

@@ -1,6 +1,7 @@
-"""Importing chat exports, JSON Lines, LoCoMo and our own exports: `survey` a path, then `load` it."""
+"""Importing chat exports, notes, JSON Lines, LoCoMo and our own exports: `survey` a path, then `load` it."""
 
-from .importer import Report, Survey, load, survey
+from .checking import Survey, survey
+from .importer import Report, load
 from .times import DateOrder
 
 __all__ = ["DateOrder", "Report", "Survey", "load", "survey"]

@@ -1,29 +1,31 @@
-"""The JSON files in a zip, a folder or a single file, and the records in them, read as a stream."""
+"""The JSON files and notes in a zip, a folder or a single file, and the records in them."""
 
-import io
-import json
-import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
-from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from ...kernel import PagefaultError
+from ...kernel.text import decoding, trimmed
+from .json_stream import LENIENT, TooLong, values
+from .notes import Note
 
 MAX_RECORD = 50_000_000  # Characters in one conversation or line.
+MAX_NOTE = 10_000_000  # Bytes.
 MAX_UNZIPPED = 8_000_000_000  # Bytes of JSON in one zip.
 MAX_RATIO = 200  # Unzipped to zipped, once past 100 MB. Chat text packs about 5 to 1.
 
+Progress = Callable[[int, int], None]  # Bytes read, of how many.
+
 _CHUNK = 1 << 20
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_SPACE = re.compile(r"[\s\ufeff]*")
-_FILLER = re.compile(r"[\s\ufeff]*(?:$|#|//|```)")  # A line that is blank, a comment or a Markdown fence.
-_DECODER = json.JSONDecoder(strict=False)  # Allows a raw tab or line break inside a string.
+_NOTE_SUFFIXES = (".md", ".markdown", ".txt")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", *_NOTE_SUFFIXES)
+_FILLER = ("#", "//", "```")  # How a comment or a Markdown fence starts.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class File:
     name: str
     size: int
     open: Callable[[], IO[bytes]]
+    modified: datetime | None = None
+
+    @property
+    def named_as_note(self) -> bool:
+        return self.name.lower().endswith(_NOTE_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ def find_files(path: Path) -> Iterator[list[File]]:
         magic = file.read(2)
     if magic == b"\x1f\x8b":
         raise PagefaultError(f"{path} is a gzip file. Unpack it first.")
-    if magic != b"PK":
+    if magic != b"PK" or (_on_disk(path).named_as_note and not zipfile.is_zipfile(path)):
         yield [_on_disk(path)]
         return
     with _reading(str(path)):
@@ -64,12 +71,35 @@ def find_files(path: Path) -> Iterator[list[File]]:
 def read_records(file: File) -> Iterator[Record]:
     """The items of a JSON array, the lines of JSON Lines, or JSON objects one after another."""
     with _reading(file.name), file.open() as raw:
-        encoding = json.detect_encoding(raw.read(4))
-        raw.seek(0)
-        text = io.TextIOWrapper(raw, encoding)
+        text = decoding(raw)
         split = _lines if _is_json_lines(text) else _values
         for value, place in split(text, file.name):
             yield Record(value, f"{file.name}, {place}", raw.tell())
+
+
+def read_as_note(file: File) -> Iterator[Record]:
+    """The whole file as one record. It is lazy, like `read_records`."""
+    if file.size > MAX_NOTE:
+        raise PagefaultError(f"{file.name} is too long for a note. The limit is {MAX_NOTE:,} bytes.")
+    with _reading(file.name), file.open() as raw:
+        text = decoding(raw).read()
+    if text.count("\0") > 1 + len(text) // 100:
+        raise PagefaultError(f"{file.name} is not text.")
+    yield Record(Note(file.name, text, (file.modified or datetime.now()).astimezone()), file.name, file.size)
+
+
+def read_all(
+    files: list[File], notes: Collection[str], progress: Progress
+) -> Iterator[tuple[File, Iterator[Record]]]:
+    def records(file: File, start: int) -> Iterator[Record]:
+        for record in read_as_note(file) if file.name in notes else read_records(file):
+            yield record
+            progress(start + record.offset, total)
+
+    total, start = sum(file.size for file in files) or 1, 0  # Callers divide by it.
+    for file in files:
+        yield file, records(file, start)
+        start += file.size
 
 
 def _wanted(name: str) -> bool:
@@ -78,7 +108,8 @@ def _wanted(name: str) -> bool:
 
 
 def _on_disk(path: Path) -> File:
-    return File(str(path), path.stat().st_size, lambda: path.open("rb"))
+    status = path.stat()
+    return File(str(path), status.st_size, lambda: path.open("rb"), datetime.fromtimestamp(status.st_mtime))
 
 
 def _zipped(archive: zipfile.ZipFile, path: Path) -> list[File]:
@@ -94,9 +125,20 @@ def _zipped(archive: zipfile.ZipFile, path: Path) -> list[File]:
         )
     if any(each.flag_bits & 1 for each in members):
         raise PagefaultError(f"{path} is locked with a password. Unzip it, and import the folder.")
-    if not members and any(name.lower().endswith(".zip") for name in archive.namelist()):
+    no_json = all(each.filename.lower().endswith(_NOTE_SUFFIXES) for each in members)
+    if no_json and any(name.lower().endswith(".zip") for name in archive.namelist()):
         raise PagefaultError(f"{path} holds other zips. Unzip it, and import the one with the conversations.")
-    return [File(f"{path}/{each.filename}", each.file_size, partial(archive.open, each)) for each in members]
+    return [
+        File(f"{path}/{each.filename}", each.file_size, partial(archive.open, each), _packed_at(each))
+        for each in members
+    ]
+
+
+def _packed_at(member: zipfile.ZipInfo) -> datetime | None:
+    try:
+        return datetime(*member.date_time)
+    except ValueError:  # Some programs write zeros.
+        return None
 
 
 @contextmanager
@@ -107,6 +149,10 @@ def _reading(name: str) -> Iterator[None]:
         raise PagefaultError(f"{name} is cut short, or is not UTF-8 or UTF-16. Save it as UTF-8.") from error
     except RecursionError as error:
         raise PagefaultError(f"{name} nests too deeply. The limit is several hundred levels.") from error
+    except TooLong:
+        raise PagefaultError(
+            f"{name} has a conversation or line of more than {MAX_RECORD:,} characters."
+        ) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise PagefaultError(f"{name} is cut short, or is a zip that cannot be read: {error}.") from error
     except OSError as error:
@@ -115,14 +161,21 @@ def _reading(name: str) -> Iterator[None]:
 
 def _is_json_lines(text: IO[str]) -> bool:
     """Whether the first line is a whole object."""
-    first = next((line for line in iter(partial(text.readline, _CHUNK), "") if not _FILLER.match(line)), "")
+    first = next(filter(_is_record, map(trimmed, iter(partial(text.readline, _CHUNK), ""))), "")
     text.seek(0)
-    return first.lstrip("\ufeff \t").startswith("{") and isinstance(_parse_line(first), dict)
+    try:
+        return first.startswith("{") and isinstance(_parse_line(first), dict)
+    except RecursionError:  # As in LibreChat's tree of a long chat. The streaming parser goes deeper.
+        return False
+
+
+def _is_record(line: str) -> bool:
+    return bool(line) and not line.startswith(_FILLER)
 
 
 def _parse_line(line: str) -> Any:
     try:
-        return _DECODER.decode(line.strip("\ufeff \t\n").removesuffix(","))
+        return LENIENT.decode(line.removesuffix(","))
     except ValueError as error:
         return error
 
@@ -131,8 +184,8 @@ def _lines(text: IO[str], name: str) -> Iterator[tuple[Any, str]]:
     value, place = None, ""
     for number, line in enumerate(iter(partial(text.readline, MAX_RECORD + 1), ""), 1):
         if len(line) > MAX_RECORD:
-            raise _too_long(name)
-        if not _FILLER.match(line):
+            raise TooLong
+        if _is_record(line := trimmed(line)):
             value, place = _parse_line(line), f"line {number}"
             yield value, place
     if isinstance(value, ValueError):
@@ -140,76 +193,4 @@ def _lines(text: IO[str], name: str) -> Iterator[tuple[Any, str]]:
 
 
 def _values(text: IO[str], name: str) -> Iterator[tuple[Any, str]]:
-    scanner, numbers = _Scanner(text, name), count(1)
-    while start := scanner.peek():
-        if start == "{":
-            yield scanner.value(), f"record {next(numbers)}"
-            continue
-        scanner.expect("[")
-        while scanner.peek() != "]":
-            yield scanner.value(), f"record {next(numbers)}"
-            if scanner.peek() != "]":
-                scanner.expect(",")
-        scanner.expect("]")
-
-
-class _Scanner:
-    """The standard decoder over a sliding buffer.
-
-    Unlike the streaming parsers, it can bound one record's size, and it survives half an emoji.
-    """
-
-    def __init__(self, text: IO[str], name: str) -> None:
-        self.text, self.name = text, name
-        self.buffer, self.at, self.lines = "", 0, 1
-
-    def peek(self) -> str:
-        """The next character that is not white space, or "" at the end."""
-        while True:
-            space = _SPACE.match(self.buffer, self.at)
-            self.at = space.end() if space else self.at
-            if self.at < len(self.buffer) or not self._read_more():
-                return self.buffer[self.at : self.at + 1]
-
-    def expect(self, character: str) -> None:
-        if self.peek() != character:
-            raise self._malformed(
-                self.at, f"Expecting {character!r}, not {self.buffer[self.at : self.at + 10]!r}"
-            )
-        self.at += 1
-
-    def value(self) -> Any:
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self.buffer, self.at)
-            except json.JSONDecodeError as error:
-                # Only an error at the buffer's edge can be mended by reading on.
-                at_edge = error.pos > len(self.buffer) - 16 or error.msg.startswith("Unterminated")
-                if not (at_edge and self._read_more()):
-                    raise self._malformed(error.pos, error.msg) from None
-            except ValueError as error:  # A number with thousands of digits.
-                raise self._malformed(self.at, str(error)) from None
-            else:
-                if end < len(self.buffer) - 16 or not self._read_more():  # A number might go on.
-                    self.at = end
-                    return value
-
-    def _read_more(self) -> bool:
-        held = len(self.buffer) - self.at
-        if held > MAX_RECORD:
-            raise _too_long(self.name)
-        # Doubling keeps the repeated attempts at a long record linear in all.
-        if more := self.text.read(min(max(_CHUNK, held), MAX_RECORD + 1 - held)):
-            self.lines += self.buffer.count("\n", 0, self.at)
-            self.buffer, self.at = self.buffer[self.at :] + more, 0
-        return bool(more)
-
-    def _malformed(self, position: int, cause: str) -> PagefaultError:
-        line = self.lines + self.buffer.count("\n", 0, position)
-        return PagefaultError(
-            f"{self.name} is cut short or is not JSON: {cause.removesuffix(' at')}, line {line}."
-        )
-
-
-def _too_long(name: str) -> PagefaultError:
-    return PagefaultError(f"{name} has a conversation or line of more than {MAX_RECORD:,} characters.")
+    return ((value, f"record {number}") for number, value in enumerate(values(text, name, MAX_RECORD), 1))

@@ -9,12 +9,23 @@ from ...kernel.memory import DETAIL, FIELDS, IDENTITY, KINDS, MESSAGE, STATUSES,
 from ...kernel.store.audit import Entry
 from ...kernel.store.derived import MARKS
 from ...kernel.store.export import HEADER, VERSION
+from ...kernel.store.media import Attachment
 from ..locomo import parse_conversation
-from .items import Item, Mark, Skip, made_up_id
+from .files import Record
+from .front_ends import is_librechat, is_open_webui, read_librechat, read_open_webui
+from .items import NO_TEXT, NOT_SHOWN, NOTES, Item, Mark, Skip, made_up_id
+from .markup import strip_reasoning
+from .notes import Note, read_note
+from .threads import Json
 from .times import AmbiguousDate, DateOrder, parse_time
-from .vendors import NO_TEXT, NOT_SHOWN, Json, keyword, read_chatgpt, read_claude, role_of, text_of
+from .vendors import keyword, read_chatgpt, read_claude, role_of, text_of
 
-VENDORS = frozenset({"chatgpt", "claude"})
+KNOWN_FORMATS = (
+    "The known formats are the JSON exports of ChatGPT, Claude, LibreChat, Open WebUI and pagefault; "
+    "JSON or JSON Lines of messages or memories, each with a `content`; LoCoMo; "
+    "and notes in .md or .txt files."
+)
+VENDORS = frozenset({"chatgpt", "claude", "librechat", "open-webui"})
 CHAT_LINES = "chat-log"
 
 _KEYWORDS = {*KINDS, *STATUSES, IDENTITY, SUMMARY, DETAIL, MESSAGE}
@@ -31,6 +42,8 @@ def tidy(value: Any) -> Any:
 
 
 def format_of(record: Any) -> str | None:
+    if isinstance(record, Note):
+        return NOTES
     keys = record.keys() if isinstance(record, dict) else set()
     if HEADER in keys and record[HEADER] != VERSION:
         raise PagefaultError(
@@ -40,9 +53,13 @@ def format_of(record: Any) -> str | None:
         return "chatgpt"
     if "chat_messages" in keys:
         return "claude"
+    if keys and is_librechat(record):
+        return "librechat"
+    if keys and is_open_webui(record):
+        return "open-webui"
     if {"sample_id", "conversation"} <= keys:
         return "locomo"
-    if HEADER in keys or keys in ({"audit"}, {"mark", "id"}):
+    if HEADER in keys or keys in ({"audit"}, {"mark", "id"}, {"image", "id", "type", "base64"}):
         return "export"
     if "content" in keys and not keys & {"role", "sender"}:
         return "memories"
@@ -63,6 +80,15 @@ def read(record: Any, order: DateOrder | None) -> list[Item]:
         return [Skip("record that cannot be stored", str(error))]
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         return [Skip("record of an unexpected shape", f"{type(error).__name__}: {error}")]
+
+
+def interpret(record: Record, order: DateOrder | None) -> tuple[str | None, list[Item]]:
+    """The record's format, and what it holds."""
+    value = tidy(record.value)
+    try:
+        return format_of(value), read(value, order)
+    except PagefaultError as error:
+        raise PagefaultError(f"{record.place}: {error}") from error
 
 
 def _read_memory(record: Json, order: DateOrder | None) -> Iterator[Item]:
@@ -101,7 +127,8 @@ def _chat_message(message: Json, session: str | None, started: str | None, order
     role = _label(message, "role", "source_role", "sender") or "user"
     if keyword(role) in ("system", "developer", "tool", "function"):
         return NOT_SHOWN
-    if not (text := text_of(message.get("content", message.get("text")))):
+    text = text_of(message.get("content", message.get("text")))
+    if not (text := strip_reasoning(text) if role_of(role) == "assistant" else text):
         return NO_TEXT
     return Memory(
         text,
@@ -136,13 +163,18 @@ def _read_export(record: Json, order: DateOrder | None) -> Iterator[Item]:
         if not (entry.action and entry.time and all(isinstance(each, str | None) for each in astuple(entry))):
             raise PagefaultError("An audit entry holds only text, and needs an action and a time.")
         yield entry
+    elif "image" in record:
+        yield Attachment.from_dict(dict(record))
     elif record.get("mark") in MARKS:
         yield Mark(str(record["id"]), record["mark"])
 
 
-_READERS: dict[str, Callable[[Json, DateOrder | None], Iterator[Item]]] = {
+_READERS: dict[str, Callable[[Any, DateOrder | None], Iterator[Item]]] = {
     "chatgpt": read_chatgpt,
     "claude": read_claude,
+    "librechat": read_librechat,
+    "open-webui": read_open_webui,
+    NOTES: read_note,
     "locomo": _read_locomo,
     "export": _read_export,
     "memories": _read_memory,

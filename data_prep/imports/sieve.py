@@ -6,7 +6,7 @@ from ...kernel import Memory
 from ...kernel.store import Store
 from ...kernel.store.rows import digest
 from .formats import CHAT_LINES, VENDORS
-from .items import MADE_UP, Skip, made_up_id
+from .items import MADE_UP, NOTES, Skip, made_up_id
 
 KNOWN = Skip("already stored")
 
@@ -16,12 +16,20 @@ class Sieve:
         """What the user deleted stays deleted, unless they are `restoring` an export."""
         self.store, self.restoring = store, restoring
         (self._before,) = store.execute("SELECT coalesce(max(seq), 0) FROM memories").fetchone()
-        self._matched: dict[int, int] = {}  # The last stored copy that each text was matched with.
+        self._looked_up: set[int] = set()  # Digests.
+        self._copies: dict[int, list[int]] = {}  # Seqs of stored memories, latest first.
+        self._matched: set[int] = set()
+        self._carried: list[Memory] = []
+        self._tips: dict[str, str] = {}  # From a version's id in the export, to its memory's id in the store.
         self._unwritten: dict[str, Memory] = {}  # Passed, and not yet in the store.
         self._revisions: list[Memory] = []  # A continuity file repeats an id for each new version.
 
     def offer(self, memory: Memory) -> Skip | None:
         """Hold the memory for `flush`, or say why not."""
+        if self.restoring and self._carries_on(memory):
+            return None
+        if self.restoring and self._is_our_current(memory):
+            return KNOWN
         if memory.source not in (*VENDORS, CHAT_LINES) and self._came_earlier(memory.id):
             self._revisions.append(memory)
             return None
@@ -42,10 +50,14 @@ class Sieve:
 
     def flush(self) -> int:
         """Store what has passed, and return how many memories and versions that added."""
-        added = len(self.store.add(self._unwritten.values()))
-        added += sum(self.store.get(each.id) != self.store.put(each) for each in self._revisions)
-        self._unwritten, self._revisions = {}, []
+        added = self._put(self._carried)  # First, or it could withdraw what is being restored.
+        added += len(self.store.add(self._unwritten.values(), restoring=self.restoring))
+        added += self._put(self._revisions)
+        self._carried, self._unwritten, self._revisions = [], {}, []
         return added
+
+    def _put(self, versions: list[Memory]) -> int:
+        return sum(self.store.get(each.id) != self.store.put(each) for each in versions)
 
     def _came_earlier(self, id: str) -> bool:
         """Whether this same import brought the id in."""
@@ -71,20 +83,49 @@ class Sieve:
 
     def _match_by_content(self, memory: Memory) -> bool:
         """A file that says "yes" three times, on a store that had it twice, adds it once."""
-        same = {name: getattr(memory, name) for name in ("type", "subject", "speaker", "source_role")}
-        same |= {"digest": digest(memory.content)}
-        same |= {"at": memory.when.timestamp()} if memory.said_at else {"source_timestamp": None}
-        if not (memory.session_id or "").startswith(MADE_UP):
-            same |= {"session_id": memory.session_id}
-        key = hash(tuple(same.items()))
-        copy = self.store.execute(
-            "SELECT seq FROM memories INDEXED BY memories_by_digest WHERE scope = :scope "
-            f"AND {' AND '.join(f'{name} IS :{name}' for name in same)} "
-            "AND seq > :matched AND seq <= :before ORDER BY seq LIMIT 1",
-            matched=self._matched.get(key, 0),
+        text = digest(memory.content)
+        if self._before and text not in self._looked_up:
+            self._look_up(text)
+        # Saving a note again moves the time of all its paragraphs.
+        at = memory.when.timestamp() if memory.said_at and memory.source != NOTES else None
+        key = (text, memory.type, memory.subject, memory.speaker, memory.source_role, at)
+        in_any_session = (memory.session_id or "").startswith(MADE_UP)
+        copies = self._copies.get(hash(key if in_any_session else (*key, memory.session_id)))
+        while copies:
+            if (seq := copies.pop()) not in self._matched:
+                self._matched.add(seq)
+                return True
+        return False
+
+    def _look_up(self, text: int) -> None:
+        """File the stored copies of a text, once, under what a record must share with them."""
+        self._looked_up.add(text)
+        rows = self.store.execute(
+            "SELECT seq, digest, type, subject, speaker, source_role, "
+            "iif(source_timestamp NOT NULL AND source IS NOT :notes, at, NULL), session_id "
+            "FROM memories INDEXED BY memories_by_digest "
+            "WHERE scope = :scope AND digest = :digest AND seq <= :before ORDER BY seq DESC",
+            digest=text,
+            notes=NOTES,
             before=self._before,
-            **same,
-        ).fetchone()
-        if copy:
-            self._matched[key] = copy[0]
-        return copy is not None
+        )
+        for seq, *key in rows:
+            for shared in (key, key[:-1]):
+                self._copies.setdefault(hash(tuple(shared)), []).append(seq)
+
+    def _carries_on(self, memory: Memory) -> bool:
+        """Whether this is a version that a later export adds to a memory whose current version we hold."""
+        if id := self._tips.pop(memory.supersedes or "", None):
+            status = "active" if memory.status == "superseded" else memory.status
+            self._carried.append(replace(memory, id=id, supersedes=None, status=status))
+            self._tips[memory.id] = id
+        return id is not None
+
+    def _is_our_current(self, memory: Memory) -> bool:
+        """Whether the export has as `id@n` what the store still has as `id`."""
+        id = memory.id.rpartition("@")[0]
+        current = self.store.get(id) if memory.status == "superseded" and not self._holds(memory.id) else None
+        if not current or (current.timestamp, current.content) != (memory.timestamp, memory.content):
+            return False
+        self._tips[memory.id] = current.id
+        return True

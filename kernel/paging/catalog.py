@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..store.index import SearchIndex
-from .traits import LAYOUT, Flag
+from ..store.passages import LONG
+from ..store.traits import LAYOUT, Flag
 
 Floats = NDArray[np.float32]
 Places = NDArray[np.intp]
 
 RECORD = np.dtype([(name, f"<{code}") for name, code in LAYOUT.items()])
+_TERSE, _BRIEF = 5, 50  # Words.
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,24 @@ class View:
 
     def places(self, seqs: NDArray[np.int64]) -> Places:
         """Of those among `seqs` that are in view."""
-        rows = np.minimum(self.seqs.searchsorted(seqs), len(self.seqs) - 1)
-        places: Places = self._place_of_row[rows[self.seqs[rows] == seqs]]
+        places = self.locate(seqs)
         return places[places >= 0]
+
+    def locate(self, seqs: NDArray[np.int64]) -> Places:
+        """The place of each, or -1."""
+        rows = np.minimum(self.seqs.searchsorted(seqs), len(self.seqs) - 1)
+        return np.where(self.seqs[rows] == seqs, self._place_of_row[rows], -1)
+
+    @staticmethod
+    def among(places: Places, ordered: Places) -> NDArray[np.bool_]:
+        """`np.isin`, in a time that does not grow with `ordered`."""
+        return np.asarray(ordered.searchsorted(places, "right") > ordered.searchsorted(places))
+
+    def seq_at(self, place: int) -> int:
+        return int(self.seqs[self.rows[place]])
+
+    def is_rebuttal(self, place: int) -> bool:
+        return bool(len(self.rebuttals) and self.among(np.array([place]), self.rebuttals)[0])
 
     def flagged(self, flag: Flag) -> NDArray[np.bool_]:
         return np.asarray(self["flags"] & int(flag) > 0)
@@ -84,16 +101,49 @@ class View:
         return np.flatnonzero(self.flagged(Flag.ONLY_ASKS) & (self["second_person"] == 0))
 
     @cached_property
+    def long(self) -> Places:
+        """The messages that have passages."""
+        return np.flatnonzero(self["length"] > LONG)
+
+    @cached_property
+    def answers(self) -> Places:
+        """The assistant's replies to bare questions of fact."""
+        replies = self.flagged(Flag.ASSISTANT)
+        asked = self.flagged(Flag.INQUIRY) & ~replies
+        return np.flatnonzero(asked[:-1] & replies[1:] & self.continues) + 1
+
+    @cached_property
+    def rebuttals(self) -> Places:
+        """What the user said straight after one of `answers` to put it right, such as "no, 241"."""
+        after = self.answers[self.answers < len(self) - 1]
+        after = after[self.continues[after]] + 1
+        flags, terse = self["flags"][after], self["length"][after] <= _TERSE
+        opposes = (flags & (Flag.REBUTTAL | Flag.CHANGE) > 0) | (terse & (flags & Flag.NUMBER > 0))
+        return np.asarray(after[opposes & (flags & (Flag.ASSISTANT | Flag.INQUIRY | Flag.REQUEST) == 0)])
+
+    @cached_property
+    def recalled(self) -> Places:
+        """The `answers` that can only have come from memory or a guess. A long one explains something."""
+        personal = (self["first_person"][self.answers - 1] > 0) & self.flagged(Flag.OWN_REPLY)[self.answers]
+        return np.asarray(self.answers[personal | (self["length"][self.answers] <= _BRIEF)])
+
+    @cached_property
+    def speaker_shares(self) -> dict[int, float]:
+        keys, counts = np.unique(self["speaker"], return_counts=True)
+        return dict(zip(keys.tolist(), (counts / len(self)).tolist(), strict=True))
+
+    @cached_property
     def speakers(self) -> frozenset[int]:
-        return frozenset(np.unique(self["speaker"]).tolist()) - {0}
+        return frozenset(self.speaker_shares) - {0}
 
     @cached_property
     def repeated(self) -> Places:
         """The memories that were said again later, word for word."""
-        copies = np.sort(self["copy"])
-        places = np.flatnonzero(np.isin(self["copy"], copies[1:][copies[1:] == copies[:-1]]))
-        places = places[np.lexsort((self.rows[places], self["at"][places], self["copy"][places]))]
-        return np.asarray(places[:-1][self["copy"][places[1:]] == self["copy"][places[:-1]]])
+        return self._all_but_the_last(self["copy"])
+
+    @cached_property
+    def repeated_within_a_day(self) -> Places:
+        return self._all_but_the_last(self["copy"] ^ self["day"])
 
     @cached_property
     def corrections(self) -> dict[int, list[int]]:
@@ -104,6 +154,12 @@ class View:
             for old in filter(None, earlier):
                 links.setdefault(old, []).append(seq)
         return links
+
+    def _all_but_the_last(self, keys: NDArray[np.int64]) -> Places:
+        ordered = np.sort(keys)
+        places = np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
+        places = places[np.lexsort((self.rows[places], self["at"][places], keys[places]))]
+        return np.asarray(places[:-1][keys[places[1:]] == keys[places[:-1]]])
 
     @cached_property
     def _place_of_row(self) -> Places:

@@ -5,16 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from .words import content_words, words
-
-# A sentence or a line, or else as many whole words as keep a piece short.
-_PIECE = re.compile(r".{1,200}?(?:[.!?]\s+|[。！？\n]|\Z)|.{1,120}\s|.{1,60}", re.DOTALL)
-_STEM = 5  # Letters. A rough stand-in for the index's stemmer.
+from ..store.passages import PIECE
+from ..words import content_words, stem, words
 
 
 def excerpt(text: str, question: str, fits: Callable[[str], bool]) -> str | None:
     """The longest stretch that `fits`, around the piece that best matches the question."""
-    pieces = _PIECE.findall(text)
+    pieces = PIECE.findall(text)
     best = _best_piece(pieces, question)
     if not fits(_stretch(pieces, best, 1)):
         pieces = re.findall(r"\S{1,12}\s*", pieces[best])
@@ -32,8 +29,8 @@ def excerpt(text: str, question: str, fits: Callable[[str], bool]) -> str | None
 
 
 def _best_piece(pieces: list[str], question: str) -> int:
-    wanted = {word[:_STEM] for word in content_words(words(question))}
-    shared = [wanted.intersection(word[:_STEM] for word in words(piece)) for piece in pieces]
+    wanted = {stem(word) for word in content_words(words(question))}
+    shared = [wanted.intersection(stem(word) for word in words(piece)) for piece in pieces]
     counts = Counter(word for found in shared for word in found)
     scores = [sum(math.log1p(len(pieces) / counts[word]) for word in sorted(found)) for found in shared]
     return scores.index(max(scores)) if scores else 0

@@ -10,7 +10,7 @@ from .catalog import Floats, Places, View
 from .query import Query
 from .vectors import Matrix
 
-_MAX_TERMS = 64  # One bit each.
+MAX_TERMS = 64  # One bit each.
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Keywords:
     shares: Floats  # Each term's share of the question, by its rarity.
     first: Floats  # By place, the share of the question that nothing earlier in its session holds.
     echoes: Places  # Earlier askings of the same question. They count as no match.
+    best: float = 0.0  # The best score before scaling, where holding the whole question gives about 1.
 
     def coverage(self, held: NDArray[np.uint64]) -> Floats:
         """The share of the question that these bits stand for."""
@@ -34,6 +35,10 @@ class Keywords:
 class Meaning:
     scores: Floats  # Standard scores by place, so that the weights suit any embedder's range of similarities.
     matrix: Matrix
+    question: Floats | None = None  # Its vector.
+
+
+Term = tuple[Places, float]  # The memories that hold a word, and its weight in the question.
 
 
 def match_keywords(query: Query, index: SearchIndex, view: View) -> Keywords:
@@ -41,10 +46,15 @@ def match_keywords(query: Query, index: SearchIndex, view: View) -> Keywords:
     postings = {
         index.postings(word): weight for word, weight in sorted(query.terms.items(), key=lambda t: t[1])
     }
-    terms = [
-        (view.places(np.fromstring(seqs, np.int64, sep=" ")), weight) for seqs, weight in postings.items()
-    ]
-    terms = [term for term in terms if len(term[0])][-_MAX_TERMS:]
+    terms = [(view.places(numbers(seqs)), weight) for seqs, weight in postings.items()]
+    return score_terms(query, view, [term for term in terms if len(term[0])][-MAX_TERMS:])
+
+
+def numbers(postings: str) -> NDArray[np.int64]:
+    return np.fromstring(postings, np.int64, sep=" ")
+
+
+def score_terms(query: Query, view: View, terms: list[Term]) -> Keywords:
     held = np.zeros(len(view), np.uint64)
     for bit, (places, _) in enumerate(terms):
         held[places] |= np.uint64(1 << bit)
@@ -66,19 +76,22 @@ def match_keywords(query: Query, index: SearchIndex, view: View) -> Keywords:
         counts = np.bincount(session, minlength=len(sizes))
         sessions += weight * _rarity(int(opens.sum()), len(sizes)) * counts / (counts + damping)
     total = max(float(shares.sum()), 1e-9)
-    return Keywords(
-        _scaled(scores * view.brevity), _scaled(sessions), held, shares / total, first / total, echoes
-    )
+    scores *= view.brevity
+    best = float(scores.max()) / total
+    return Keywords(scaled(scores), scaled(sessions), held, shares / total, first / total, echoes, best)
 
 
 def match_meaning(vector: Floats, matrix: Matrix, view: View, keywords: Keywords) -> Meaning:
-    similarity = matrix.similarity(vector)
+    return Meaning(standard_scores(matrix.similarity(vector), view, keywords), matrix, vector)
+
+
+def standard_scores(similarity: Floats, view: View, keywords: Keywords) -> Floats:
     known = view.rows < len(similarity)
     known[keywords.echoes] = False
     scores = 3 * keywords.scores  # The guess for a memory that has no vector yet.
     if len(values := similarity[view.rows[known]]):
         scores[known] = (values - values.mean()) / max(values.std(), 1e-6)
-    return Meaning(scores, matrix)
+    return scores
 
 
 def _echoes(query: Query, view: View, held: NDArray[np.uint64]) -> Places:
@@ -91,5 +104,5 @@ def _rarity(count: int, total: int) -> float:
     return float(np.log1p((total - count + 0.5) / (count + 0.5)))
 
 
-def _scaled(scores: Floats) -> Floats:
+def scaled(scores: Floats) -> Floats:
     return scores / max(float(scores.max()), 1e-9)

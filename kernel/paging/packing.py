@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 
 from ..memory import Memory
 from ..protocol import defuse
@@ -11,6 +12,14 @@ from .excerpts import excerpt
 _PINNED_SHARE = 2 / 3  # Of the window, at first. Each gets more if the hits leave room.
 _RECENT_SHARE = 1 / 2  # Of what the pinned memories leave.
 _MISSES = 20  # Hits in a row that did not fit, after which the window counts as full.
+
+
+class Depth(Enum):
+    """How far down the ranking to go. Version 1 always goes all the way."""
+
+    BELIEVED = "until the ranker's belief runs out"
+    EVIDENCE = "all but the answers that the assistant recalled"
+    ALL = "those too, at the end"
 
 
 @dataclass(frozen=True)
@@ -23,10 +32,16 @@ class Hit:
     score: float | None = None
     signals: Mapping[str, float] = field(default_factory=dict)  # What each added to the score, if asked.
     newer: Sequence["Hit"] = ()  # It is loaded with these, or not at all.
+    related: Sequence["Hit"] = ()  # These follow it, if there is room.
+    updates: Sequence[tuple[str, str]] = ()  # Among all of them: the ids of a statement and of its update.
+    belief: float | None = None  # Its share of the ranker's belief, in version 2.
 
 
 class Packer:
-    def __init__(self, count_tokens: CountTokens, limit: int, budget: int, question: str = "") -> None:
+    def __init__(
+        self, count_tokens: CountTokens, limit: int, budget: int, question: str = "", prompt_version: int = 1
+    ) -> None:
+        self.prompt_version = prompt_version
         self.count_tokens, self.limit, self.budget, self.question = count_tokens, limit, budget, question
         self.hits: list[Hit] = []  # In the order of loading.
         self._lines: list[str] = []
@@ -48,7 +63,7 @@ class Packer:
         """These are loaded already, so neither they nor their copies will be."""
         for memory in memories:
             self._ids.add(memory.id)
-            self._texts.add(line(memory).casefold())
+            self._texts.add(self._key(memory, line(memory)))
 
     def _room(self, share: float) -> tuple[int, int]:
         """A share of the memories and tokens that are left."""
@@ -59,7 +74,7 @@ class Packer:
         places, room = self._room(share)
         full, ceiling, misses = len(self.hits) + places, self._tokens + room, 0
         for hit in hits if places > 0 and room > 0 else ():
-            group = self._unloaded([*hit.newer, hit], room)
+            group = self._group(hit, room)
             # What is newer comes first, so whatever part of the group fits is safe to load.
             for member, text in group:
                 if len(self.hits) == full or not self._load(member, text, ceiling):
@@ -69,29 +84,46 @@ class Packer:
             if len(self.hits) == full or misses == _MISSES:
                 return
 
-    def _unloaded(self, hits: list[Hit], room: int) -> list[tuple[Hit, str]]:
-        newest_first = sorted(hits, key=lambda hit: -hit.seq) if len(hits) > 1 else hits
-        return [(hit, self._line(hit.memory, room)) for hit in newest_first if hit.memory.id not in self._ids]
+    def _group(self, hit: Hit, room: int) -> list[tuple[Hit, str]]:
+        newest_first = sorted([*hit.newer, hit], key=lambda each: -each.seq)
+        return [
+            (each, self._line(each.memory, room)) for each in newest_first if each.memory.id not in self._ids
+        ]
+
+    def _key(self, memory: Memory, text: str) -> str:
+        """Equal for copies."""
+        return text.casefold()
+
+    def _write(self, memory: Memory) -> str:
+        return line(memory)
+
+    def _header(self, memory: Memory) -> str:
+        return header(memory)
+
+    def _lay_out(self, loaded: list[tuple[Hit, str]]) -> str:
+        return lay_out((hit.memory, text) for hit, text in loaded)
 
     def _line(self, memory: Memory, room: int) -> str:
         """The whole memory, or its relevant part if the whole could never fit."""
-        text = line(memory)
+        text = self._write(memory)
         if len(text) < room // 4 or self._cost(memory, text) <= room:
             return text
 
         def fits(part: str) -> bool:
-            return self._cost(memory, line(replace(memory, content=part))) <= max(room // 2, min(room, 60))
+            return self._cost(memory, self._write(replace(memory, content=part))) <= max(
+                room // 2, min(room, 60)
+            )
 
         part = excerpt(memory.content, self.question, fits)
-        return line(replace(memory, content=part)) if part else text
+        return self._write(replace(memory, content=part)) if part else text
 
     def _cost(self, memory: Memory, text: str) -> int:
-        above = header(memory)
+        above = self._header(memory)
         is_new = memory.said_at and above not in self._headers
         return self.count_tokens(f"{above}\n{text}\n" if is_new else f"{text}\n")
 
     def _load(self, hit: Hit, text: str, ceiling: int) -> bool:
-        if hit.memory.id in self._ids or (folded := text.casefold()) in self._texts:
+        if hit.memory.id in self._ids or (folded := self._key(hit.memory, text)) in self._texts:
             return True
         if self._tokens + (cost := self._cost(hit.memory, text)) > ceiling:
             return False
@@ -100,7 +132,7 @@ class Packer:
         self._lines.append(text)
         self._ids.add(hit.memory.id)
         self._texts.add(folded)
-        self._headers.add(header(hit.memory))
+        self._headers.add(self._header(hit.memory))
         return True
 
     def _keep_turns(self, recent: Sequence[Memory], share: float) -> None:
@@ -131,8 +163,10 @@ class Packer:
             loaded = sorted(
                 zip(self.hits, self._lines, strict=True), key=lambda e: (e[0].memory.when, e[0].seq)
             )
-            text = lay_out((hit.memory, text) for hit, text in loaded)
+            text = self._lay_out(loaded)
             tokens = spoken + (self.count_tokens(text) if text else 0)
             if tokens <= self.budget or not loaded:
-                return Window([hit.memory for hit, _ in loaded], text, tokens, self._turns)
+                return Window(
+                    [hit.memory for hit, _ in loaded], text, tokens, self._turns, self.prompt_version
+                )
             del self.hits[-1], self._lines[-1]

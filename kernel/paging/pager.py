@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import islice
 
 import numpy as np
 
@@ -12,35 +10,32 @@ from ..memory import Memory
 from ..store import Store
 from ..store.database import explained, snapshot
 from ..store.rows import CURRENT, among
-from .catalog import Catalog, Floats, View
+from .candidates import Candidates, Context, fetch_hits, with_newer
+from .casual import match_casual_keywords, match_casual_meaning
+from .catalog import Catalog, Places, View
+from .linker import Linker, shipped_linkers
 from .matching import match_keywords, match_meaning
 from .models import Embedder
-from .packing import Hit
-from .query import asks_to_resume, is_small_talk, looks_back, read_query
-from .ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
+from .more_signals import measure_more
+from .packing import Depth, Hit
+from .query import asks_to_resume, is_small_talk, looks_back, read_casual_query, read_query
+from .ranker import EMBEDDINGS, KEYWORDS, Ranker, ranker_name, shipped_rankers
+from .selection import Selection
 from .signals import CANDIDATES, gather, measure
-from .vectors import Vectors
+from .updates import SURE, Updates
+from .vectors import Matrix, Vectors
 
-# Of a value that keeps changing, only so many corrections come with it.
-_NEAREST, _NEWEST = 6, 2
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The memories that might answer a question, newest first, and their signals."""
-
-    seqs: list[int] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
-    values: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # (signals, candidates)
-    ranker: str = KEYWORDS  # The set of weights that suits these signals.
-    corrections: Mapping[int, list[int]] = field(default_factory=dict)
-    hidden: Collection[int] = ()
+_STAGES = {
+    1: (read_query, match_keywords, match_meaning, measure),
+    2: (read_casual_query, match_casual_keywords, match_casual_meaning, measure_more),
+}
 
 
 class Pager:
     def __init__(self, store: Store, embedder: Embedder | str | None) -> None:
         self.store = store
         self.rankers: Mapping[str, Ranker] = shipped_rankers()
+        self.linkers: Mapping[str, Linker] = shipped_linkers()
         self.catalog = Catalog(store.index)
         self.vectors = None if embedder is None else Vectors(store, embedder)
         store.index.on_removal = self.forget
@@ -60,6 +55,8 @@ class Pager:
         today: date | None = None,
         exclude: Collection[str] = (),
         explain: bool = False,
+        version: int = 1,
+        depth: Depth = Depth.ALL,
     ) -> Iterator[Hit]:
         """Best first. Memories are read from the store `wanted` at a time, as they are asked for."""
         if is_small_talk(question):
@@ -67,8 +64,10 @@ class Pager:
         if asks_to_resume(question):
             return self._last_session(wanted, recent, exclude)
         found = self.candidates(
-            question, max(CANDIDATES, wanted), recent=recent, today=today, exclude=exclude
+            question, max(CANDIDATES, wanted), recent=recent, today=today, exclude=exclude, version=version
         )
+        if version > 1 and (selection := self.selection(found)):
+            return selection.hits(wanted, depth, outdated=looks_back(question), explain=explain)
         return self.ranked(found, wanted, outdated=looks_back(question), explain=explain)
 
     def candidates(
@@ -80,73 +79,69 @@ class Pager:
         today: date | None = None,
         exclude: Collection[str] = (),
         driven: bool = False,
+        version: int = 1,
     ) -> Candidates:
         """From the conversation or, if `driven`, from the memories of other drivers."""
         with self._reading():
             hidden = {*self._expired(), *(self.store.seqs(exclude).values() if exclude else ())}
             if not len(view := self._view(hidden).halves[driven]):
                 return Candidates()
-        query = read_query(question, recent, today or date.today(), view.speakers)
+        read, by_keywords, by_meaning, describe = _STAGES[version]
+        query = read(question, recent, today or date.today(), view.speakers)
         # Between two reads: an embedder can take long to load, and an open read holds up an erasure.
         vector = self.vectors.embed_question(query.text) if self.vectors else None
         with self._reading():
             if not len(view := self._view(hidden).halves[driven]):
                 return Candidates()
-            keywords, meaning = match_keywords(query, self.store.index, view), None
+            keywords, meaning = by_keywords(query, self.store.index, view), None
             if self.vectors and vector is not None and (matrix := self.vectors.matrix(view.seqs)):
-                meaning = match_meaning(vector, matrix, view, keywords)
+                meaning = by_meaning(vector, matrix, view, keywords)
         if not len(places := gather(query, view, keywords, meaning, count)):
             return Candidates()
         places = places[np.argsort(-view.rows[places])]
-        signals = measure(query, view, keywords, meaning, places)
+        signals = describe(query, view, keywords, meaning, places)
         seqs, values = view.seqs[view.rows[places]].tolist(), np.array(list(signals.values()), np.float32)
-        return Candidates(
-            seqs, list(signals), values, EMBEDDINGS if meaning else KEYWORDS, view.corrections, hidden
-        )
+        ranker = ranker_name(EMBEDDINGS if meaning else KEYWORDS, version)
+        context = Context(query, view, places, meaning)
+        return Candidates(seqs, list(signals), values, ranker, view.corrections, hidden, context)
 
     def ranked(
         self, found: Candidates, batch: int, *, outdated: bool = False, explain: bool = False
     ) -> Iterator[Hit]:
         """A superseded version stands for the current one, and is itself a hit only if `outdated`."""
-        if not found.seqs:
-            return
-        ranker = self.rankers[found.ranker]
-        scores = ranker.score(found.names, found.values)
-        parts = ranker.contributions(found.names, found.values) if explain else None
-        order = iter(np.argsort(-scores, kind="stable").tolist())
-        while columns := list(islice(order, max(batch, 8))):
-            memories = self.store.fetch(found.seqs[column] for column in columns)
-            for column in columns:
-                seq = found.seqs[column]
-                if seq not in memories:  # Another process has just erased it.
-                    continue
-                why = {} if parts is None else dict(zip(found.names, parts[:, column].tolist(), strict=True))
-                hit = Hit(seq, memories[seq], "ranked", float(scores[column]), why)
-                if settled := self._with_newer(hit, found, outdated):
+        if found.seqs:
+            ranker = self.rankers[found.ranker]
+            scores = ranker.score(found.names, found.values)
+            order = np.argsort(-scores, kind="stable").tolist()
+            for hit in fetch_hits(self.store, found, order, scores, batch, ranker if explain else None):
+                if settled := with_newer(self.store, hit, found, outdated):
                     yield settled
 
-    def _with_newer(self, hit: Hit, found: Candidates, outdated: bool) -> Hit | None:
-        """The hit with all that must be loaded beside it."""
-        superseded = hit.memory.status == "superseded"
-        if not superseded and hit.seq not in found.corrections:
-            return hit
-        versions = self._current([hit.seq], found) if superseded else {}
-        if superseded and not versions:
+    def selection(self, found: Candidates) -> Selection | None:
+        """In place of `ranked`, for version 2. None if there are no candidates."""
+        if not (context := found.context):
             return None
-        later = _followed(found.corrections, next(iter(versions), hit.seq))
-        corrections = self._current(sorted({*later[:_NEAREST], *sorted(later)[-_NEWEST:]}), found)
-        newer = [Hit(seq, memory, f"replaces {hit.memory.id}") for seq, memory in versions.items()]
-        newer += [Hit(seq, memory, f"may correct {hit.memory.id}") for seq, memory in corrections.items()]
-        if superseded and not outdated:
-            return replace(hit, seq=newer[0].seq, memory=newer[0].memory, newer=newer[1:])
-        return replace(hit, newer=newer)
+        matrix = context.meaning.matrix if context.meaning else None
+        updates = self._updates(context.view, context.places, matrix)
+        return Selection(self.store, found, context, self.rankers[found.ranker], updates)
 
-    def _current(self, seqs: list[int], found: Candidates) -> dict[int, Memory]:
-        """The current version of each, where there is one in view."""
-        chains = self.store.versions(seqs)
-        latest = (max(chains[seq]) if seq in chains else seq for seq in seqs)
-        memories = self.store.fetch(seq for seq in latest if seq not in found.hidden)
-        return {seq: memory for seq, memory in memories.items() if memory.status != "superseded"}
+    def updates_among(self, seqs: Collection[int]) -> list[tuple[str, str]]:
+        """With no question to go by, the ids of each statement here and of a later one that updates it."""
+        with self._reading():
+            if not len(view := self._view(self._expired()).halves[False]):
+                return []
+            matrix = self.vectors.matrix(view.seqs) if self.vectors else None
+        given = view.places(np.array(list(seqs), np.int64)).tolist()
+        updates = self._updates(
+            view, np.union1d(np.array(given, np.intp), np.arange(len(view))[-CANDIDATES:]), matrix
+        )
+        links = (link for place in given for link in updates.links(place, only=given))
+        return [option.ids for option, chance in links if chance >= SURE]
+
+    def _updates(self, view: View, places: Places, matrix: Matrix | None) -> Updates:
+        """The search for updates among these candidates, with the weights that suit the embedder."""
+        name = getattr(self.vectors.embedder, "name", "") if self.vectors and matrix else ""
+        return Updates(self.store, view, places, matrix, self.linkers.get(name, self.linkers[KEYWORDS]))
 
     def _last_session(self, count: int, recent: Sequence[Memory], exclude: Collection[str]) -> Iterator[Hit]:
         """Its last turns first. The session that is under way is the last only if there is no other."""
@@ -178,12 +173,3 @@ class Pager:
     def _expired(self) -> list[int]:
         sql = "SELECT seq FROM memories WHERE scope = :scope AND expires <= :now"
         return [seq for (seq,) in self.store.execute(sql)]
-
-
-def _followed(links: Mapping[int, list[int]], start: int) -> list[int]:
-    """All that `start` leads to, nearest first."""
-    reached: dict[int, None] = {}
-    step = [start]
-    while step := sorted({other for seq in step for other in links.get(seq, ()) if other not in reached}):
-        reached |= dict.fromkeys(step)
-    return list(reached)

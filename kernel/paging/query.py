@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
-from ..dates import Mention, Period, date_mentions, named_period, relative_mentions
+from ..dates import Mention, Period, date_mentions, named_period, relative_mentions, weekday_mentions
 from ..memory import Memory
 from ..store.rows import digest
-from .words import content_words, vocabulary, words
+from ..words import content_words, vocabulary, words
 
 _MAX_WORDS = 48  # Of a pasted document, only the two ends are searched for.
 _FAINT_WEIGHT = 0.1  # Speakers and dates have their own signals, and a name is mostly someone's greeting.
@@ -31,7 +31,7 @@ _FILLER = vocabulary("""
     helps how i is it lot much now oh really see so soon sounds that the there today too very well you
     your worries problem
 """)
-_GREETING = re.compile(r"\W*(?:how are you|how['’]?s it going|what['’]?s up|got it|see you|never ?mind)\b")
+_GREETING = re.compile(r"(?:how are you|how['’]?s it going|what['’]?s up|got it|see you|never ?mind)\b")
 _POINTERS = vocabulary("it its that this there then those these they them their he him his she her one")
 _RESUMES = re.compile(
     r"\b(?:(?:were|was|did|have|had) (?:we|i) (?:just |last |been )?(?:work|talk|discuss|do|chat|up to)"
@@ -49,6 +49,12 @@ _AMOUNT = re.compile(r"\bhow (?:many|much|long|old|often|far)\b")
 _NAME = re.compile(r"\b(?:where|who|which|name|names|called|title)\b")
 _YOU_SAID = re.compile(
     r"\b(?:(?:did|had|have) you|you(?:['’]ve| had| have)? (?:\w+ed|said|told|gave|wrote|made)|your \w+)\b"
+)
+_YOU_SAID_CASUALLY = re.compile(r"\b(?:did u|(?:you|u) (?:\w+ed|said|told|gave|came up|suggest|recommend))\b")
+_SEVERAL = re.compile(
+    r"\b(?:how many(?! (?:days|weeks|months|years)\b)|how often|total|altogether|in all|add up|so far"
+    r"|list|all|every|each|(?:have|has) (?:i|we)"
+    r"|(?:what|which) (?:\w+ )?\w+[^\Wsui]s (?:did|do|does|has|have|are|were))\b"
 )
 _WORD = re.compile(r"(\w+)(['’]s\b)?")
 _OWN = {"he": "I", "she": "I", "him": "me", "his": "my", "her": "my"}
@@ -69,6 +75,9 @@ class Query:
     asks_amount: bool
     asks_name: bool
     asks_assistant: bool  # About something that the assistant said.
+    asks_several: bool = False  # A count or a list, whose evidence may lie in many memories.
+    looks_back: bool = False
+    keeps_copies: bool = False  # Whether the same words on another day are evidence of their own.
 
 
 def read_query(question: str, recent: Sequence[Memory], today: date, speakers: Collection[int]) -> Query:
@@ -97,6 +106,23 @@ def read_query(question: str, recent: Sequence[Memory], today: date, speakers: C
         asks_amount=bool(_AMOUNT.search(lower)),
         asks_name=bool(_NAME.search(lower)),
         asks_assistant=bool(_YOU_SAID.search(lower)),
+    )
+
+
+def read_casual_query(
+    question: str, recent: Sequence[Memory], today: date, speakers: Collection[int]
+) -> Query:
+    """Version 2 also reads a bare weekday, and which kind of answer is wanted."""
+    query, lower = read_query(question, recent, today, speakers), question.lower()
+    if not query.period and (days := weekday_mentions(question, today)):
+        query = replace(query, period=days[0].period)
+    several, past = bool(_SEVERAL.search(lower)), bool(_PAST.search(lower))
+    return replace(
+        query,
+        asks_assistant=query.asks_assistant or bool(_YOU_SAID_CASUALLY.search(lower)),
+        asks_several=several,
+        looks_back=past,
+        keeps_copies=several or past or query.period is not None,
     )
 
 

@@ -1,15 +1,17 @@
-"""The learned part of paging: a weight for each named signal."""
+"""The learned part of paging: from named signals to a score."""
 
 import json
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
+from ..errors import PagefaultError
 from .catalog import Floats
 
-WEIGHTS = Path(__file__).with_name("weights.json")
+WEIGHTS = Path(__file__).with_name("weights.json")  # Version 1's, which its adapters were trained with.
+NETWORKS = Path(__file__).with_name("networks.json")
 KEYWORDS, EMBEDDINGS = "keywords", "embeddings"
 
 
@@ -29,7 +31,53 @@ class Ranker:
         return np.array([self.weights.get(name, 0) for name in names], np.float32)
 
 
+@dataclass(frozen=True)
+class Network(Ranker):
+    """With one hidden layer, so that a signal can count for more in one kind of chat than in another.
+
+    score = weights · signals + output · relu(hidden · signals + bias)
+    """
+
+    hidden: dict[str, list[float]]  # From each signal to each unit.
+    bias: list[float]
+    output: list[float]
+
+    def score(self, names: list[str], values: Floats) -> Floats:
+        units = np.maximum(self._inputs(names, values), 0)
+        return np.asarray(self._direct @ values + self._layers[2] @ units)
+
+    def contributions(self, names: list[str], values: Floats) -> Floats:
+        """Each unit's change from the average candidate is shared out among the signals that caused it."""
+        hidden, _, output = self._layers
+        mean = values.mean(axis=1, keepdims=True)
+        inputs, usual = self._inputs(names, values), self._inputs(names, mean)
+        slopes = (np.maximum(inputs, 0) - np.maximum(usual, 0)) / np.where(inputs == usual, 1, inputs - usual)
+        return np.asarray(
+            super().contributions(names, values) + (hidden.T * output) @ slopes * (values - mean)
+        )
+
+    def _inputs(self, names: list[str], values: Floats) -> Floats:
+        if names != list(self.hidden):
+            raise PagefaultError("The ranker was fitted on other signals. Run `pagefault bench refit`.")
+        return np.asarray(self._layers[0] @ values + self._layers[1][:, None])
+
+    @cached_property
+    def _direct(self) -> Floats:
+        return self._vector(list(self.hidden))
+
+    @cached_property
+    def _layers(self) -> tuple[Floats, Floats, Floats]:
+        hidden = np.array(list(self.hidden.values()), np.float32).T
+        return hidden, np.array(self.bias, np.float32), np.array(self.output, np.float32)
+
+
+def ranker_name(mode: str, version: int) -> str:
+    return mode if version == 1 else f"{mode} {version}"
+
+
 @cache
 def shipped_rankers() -> dict[str, Ranker]:
-    sets = json.loads(WEIGHTS.read_text())
-    return {name: Ranker(sets[name]) for name in (KEYWORDS, EMBEDDINGS)}
+    linear, networks = (json.loads(file.read_bytes()) for file in (WEIGHTS, NETWORKS))
+    return {name: Ranker(each) for name, each in linear.items()} | {
+        name: Network(**each) for name, each in networks["rankers"].items()
+    }

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dates import Period
+from ..store.traits import Flag
 from .catalog import Floats, Places, View
 from .matching import Keywords, Meaning
 from .query import Query
-from .traits import Flag
 
 CANDIDATES = 300
 _OFFSETS = np.array([0, -1, -2, 1, 2])[:, None]  # A memory, the two before it and the two after.
@@ -58,7 +58,9 @@ def gather(query: Query, view: View, keywords: Keywords, meaning: Meaning | None
     if period := query.period:
         said_near = _overlaps(period, view["day"] - 7, view["day"])
         rough += said_near | _overlaps(period, view["first_day"], view["last_day"])
-    else:
+    if query.keeps_copies:
+        rough[view.repeated_within_a_day] = 0
+    elif not period:
         rough[view.repeated] = 0
     if len(places := np.flatnonzero(rough)) > count:
         places = places[np.argpartition(rough[places], -count)[-count:]]

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ..errors import PagefaultError
 from ..memory import Memory
 from ..store import Store
+from ..store.traits import searchable
 from .models import Embedder, find_model
-from .traits import searchable
 
 Floats = NDArray[np.float32]
 
@@ -128,8 +128,7 @@ class Vectors:
     def drop_other_spaces(self) -> None:
         with self.store.transaction():
             if self.index.generation() and (space := self._space()):
-                for table in (self.index.vectors, self.index.spaces):
-                    self.store.db.execute(f"DELETE FROM {table} WHERE space != ?", (space,))
+                self.index.drop_spaces(but=space)
 
     def report(self, problem: str) -> None:
         if problem != self.problem:
@@ -156,16 +155,16 @@ class Vectors:
         return len(wanted)
 
     def _missing(self, limit: int) -> list[int]:
-        last = f"SELECT coalesce(max(seq), 0) FROM {self.index.vectors} WHERE space = ?"
-        sql = f"SELECT seq FROM {self.index.traits} WHERE seq > ({last}) ORDER BY seq LIMIT ?"
-        return [seq for (seq,) in self.store.db.execute(sql, (self._space(), limit))]
+        last = f"SELECT coalesce(max(seq), 0) FROM {self.index.vectors} WHERE space = :space"
+        sql = f"SELECT seq FROM {self.index.traits} WHERE scope = :number AND seq > ({last}) ORDER BY seq"
+        return [seq for (seq,) in self.index.execute(f"{sql} LIMIT :limit", space=self._space(), limit=limit)]
 
     def _space(self) -> int:
         """Where this embedder's vectors are, or 0. The probe catches new weights under an old name."""
         if self._probe is None or isinstance(self.embedder, str):
             return 0
-        sql = f"SELECT space, probe FROM {self.index.spaces} WHERE embedder = ?"
-        for space, data in self.store.db.execute(sql, (self.embedder.name,)).fetchall():
+        sql = f"SELECT space, probe FROM {self.index.spaces} WHERE scope = :number AND embedder = :name"
+        for space, data in self.index.execute(sql, name=self.embedder.name).fetchall():
             probe = np.frombuffer(data, np.float32)
             if probe.shape == self._probe.shape and np.linalg.norm(probe - self._probe) < 0.02:
                 return int(space)
@@ -173,8 +172,7 @@ class Vectors:
 
     def _new_space(self, probe: Floats) -> int:
         assert not isinstance(self.embedder, str)
-        sql = f"INSERT INTO {self.index.spaces} (embedder, probe) VALUES (?, ?)"
-        return self.store.db.execute(sql, (self.embedder.name, probe.tobytes())).lastrowid or 0
+        return self.index.add_space(self.embedder.name, probe.tobytes())
 
     def _identify(self) -> Floats:
         if self._probe is None:

@@ -12,6 +12,21 @@ from .schema import APPLICATION_ID, MIGRATIONS
 
 IN_MEMORY = ":memory:"
 PATIENCE = 120.0  # Seconds that a writer waits for its turn. An erasure rewrites the whole file.
+SQLITE_MAGIC = b"SQLite format 3\0"
+
+_PRAGMAS = ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON", "foreign_keys = ON")
+_READ_ONLY = "Check that the file, its folder and its disk can be written to."
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "Free some space on its disk, and try again.",
+    sqlite3.SQLITE_IOERR: "Its disk may be full, read-only or failing.",
+    sqlite3.SQLITE_READONLY: _READ_ONLY,
+    sqlite3.SQLITE_CANTOPEN: _READ_ONLY,
+    sqlite3.SQLITE_CORRUPT: "It is damaged. Run `pagefault memory verify`, or go back to a backup.",
+}
+
+
+class StoreReplaced(PagefaultError):
+    """The file that a store has open is no longer the one at its path. A new `Store` opens that one."""
 
 
 def connect(path: Path | None) -> sqlite3.Connection:
@@ -23,7 +38,7 @@ def connect(path: Path | None) -> sqlite3.Connection:
         try:
             outdated = _version(db, path) < len(MIGRATIONS)  # First, so that a foreign file is left as it is.
             _use_write_ahead_log(db)
-            for pragma in ("synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
+            for pragma in _PRAGMAS:
                 db.execute(f"PRAGMA {pragma}")
             if outdated:
                 _migrate(db, path)
@@ -69,7 +84,22 @@ def explained(path: Path | None) -> Iterator[None]:
         raise
     except (OSError, sqlite3.DatabaseError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise PagefaultError(f"Cannot use the store {path or IN_MEMORY}: {cause}.") from error
+        advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+        raise PagefaultError(
+            f"Cannot use the store {path or IN_MEMORY}: {cause}. {advice}".strip()
+        ) from error
+
+
+def identity(path: Path) -> list[tuple[int, int] | None]:
+    """Which files are the database and its write-ahead log. It cannot change while they are open."""
+    found: list[tuple[int, int] | None] = []
+    for suffix in ("", "-wal", "-shm"):
+        try:
+            status = Path(f"{path}{suffix}").stat()
+            found.append((status.st_dev, status.st_ino))
+        except (FileNotFoundError, NotADirectoryError):
+            found.append(None)
+    return found
 
 
 def create_private(path: Path) -> None:
@@ -85,7 +115,7 @@ def create_private(path: Path) -> None:
 
 def _version(db: sqlite3.Connection, path: Path | None) -> int:
     application, version, tables = db.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        "SELECT *, EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if tables and application != APPLICATION_ID:
         raise PagefaultError(f"{path} is another program's SQLite database, not a pagefault store.")

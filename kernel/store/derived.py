@@ -1,16 +1,37 @@
 """What rests on a memory: the details and summaries formed from it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from ..memory import MESSAGE, SUMMARY, Memory
 from .reader import Reader
 from .rows import among
 
-# Marks on a message.
+FORMED = "formed"  # The `source` of facts and summaries.
+
+# What forming has done with a memory.
 READ = "read"  # Its facts have been taken.
 SUMMARIZED = "summarized"
 OUTDATED = "outdated"  # A fact from it was corrected or deleted, so no summary may draw on it again.
-MARKS = (READ, SUMMARIZED, OUTDATED)
+DENIES = "denies"  # It takes a fact back.
+CHECKED = "checked"  # A fact that was kept on a model's word has been held against its message.
+MARKS = (READ, SUMMARIZED, OUTDATED, DENIES, CHECKED)
+
+
+def formed(content: str, origins: Sequence[Memory], **fields: Any) -> Memory:
+    """A memory that names its sources, and outlives none of them."""
+    last = origins[-1]
+    return Memory(
+        content,
+        session_id=last.session_id,
+        source=FORMED,
+        source_timestamp=last.said_at or last.timestamp,
+        metadata={"sources": [each.id for each in origins]},
+        kind="session" if any(each.kind == "session" for each in origins) else "long_term",
+        expires_at=min((each.expiry for each in origins if each.expiry), default=None),
+        jurisdiction=next((each.jurisdiction for each in origins if each.jurisdiction), None),
+        **fields,
+    )
 
 
 def formed_from(store: Reader, ids: Iterable[str]) -> dict[int, Memory]:

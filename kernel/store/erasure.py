@@ -9,8 +9,8 @@ from ..errors import PagefaultError
 from ..memory import SUMMARY, Memory
 from . import derived
 from .database import PATIENCE, explained
-from .quotes import replies_quoting
-from .rows import among, fold
+from .quotes import copies, replies_quoting
+from .rows import among
 from .store import Store
 
 READER_PATIENCE = 15.0  # Seconds to wait for other processes to stop reading the old pages.
@@ -51,12 +51,9 @@ def delete(store: Store, id: str, *, sources: bool = False) -> list[Memory]:
     return list(doomed.values())
 
 
-def still_holding(store: Store, erased: Memory) -> list[str]:
+def still_holding(store: Store, erased: Memory, *versions: Memory) -> list[str]:
     """The ids of memories in their own right that say what was erased: its sources, and copies of it."""
-    origins, text = set(derived.sources(erased)), fold(erased.content)
-    held = "content || ' ' || coalesce(source_text, '') || ' ' || metadata"
-    rows = store.execute(f"SELECT id, {held} FROM memories WHERE scope = :scope ORDER BY seq")
-    return [id for id, content in rows if id in origins or text in fold(content)]
+    return copies(store, [erased, *versions])
 
 
 def expired(store: Store) -> list[int]:
@@ -82,7 +79,7 @@ def erase(store: Store, seqs: Iterable[int], action: str) -> int:
 
 def prune(store: Store) -> int:
     """Erase what has expired, and return how many memories that was."""
-    with _erasing(store):
+    with _erasing(store, sweep=True):
         store.remove(seqs := expired(store), "expire")
     return len(seqs)
 
@@ -96,7 +93,7 @@ def clear_session(store: Store, session_id: str | None = None) -> int:
 
 def forget_scope(store: Store) -> int:
     """Erase every memory of the scope. Its audit log, which holds no content, stays."""
-    with _erasing(store):
+    with _erasing(store, sweep=True):
         store.index.drop()
         store.remove(seqs := everything(store), "forget-scope")
     return len(seqs)
@@ -129,14 +126,19 @@ def finish(store: Store) -> None:
 
 
 @contextmanager
-def _erasing(store: Store) -> Iterator[None]:
+def _erasing(store: Store, *, sweep: bool = False) -> Iterator[None]:
+    """With `sweep`, it also scrubs what plain writes removed, as when an expired id was reused.
+
+    An erasure takes the scope's count of rewrites as its number, so any rewrite since then shows.
+    """
     if store.db.in_transaction:
         raise PagefaultError("An erasure cannot run inside a transaction, or while an export is being read.")
     with store.transaction():
         before = store.changes()
         yield
-        if store.changes() != before:
-            store.bump("erasures")  # In the same commit, so that a crash leaves the debt on record.
+        if sweep or store.changes() != before:
+            # In the same commit, so that a crash leaves the debt on record.
+            store.execute("UPDATE scopes SET erasures = max(erasures, rewrites) WHERE scope = :scope")
     finish(store)
 
 

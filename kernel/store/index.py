@@ -1,97 +1,133 @@
-"""What the pager searches. Each scope has tables of its own, and all can be rebuilt from the text."""
+"""What is searched: words, passages, traits and vectors. All can be rebuilt from the text.
+
+The scopes share these tables. In those of FTS5, the high bits of a rowid are the scope's number.
+"""
 
 import hashlib
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
+from .. import corrections
 from ..memory import Memory
-from ..paging import corrections, traits
-from ..paging.words import content_words, words
+from ..words import content_words, words
+from . import traits
+from .passages import LONG, MAX_PASSAGES, split_passages
 from .rows import digest
 
-_SCOPES = """CREATE TABLE IF NOT EXISTS search_scopes (
-    name TEXT PRIMARY KEY,
-    generation BLOB NOT NULL  -- Changes on each removal, which tells every process to drop what it holds.
-) WITHOUT ROWID"""
-_TABLES = {
-    # The words come ready split, and the ranker needs no positions.
-    "words": "VIRTUAL TABLE {} USING fts5(words, tokenize='porter ascii', detail=none, columnsize=0)",
-    # `voice` is shared by the statements of one speaker, and NULL for other memories.
-    "traits": "TABLE {} (seq INTEGER PRIMARY KEY, voice INTEGER, record BLOB NOT NULL)",
-    # A space holds the vectors of one embedder.
-    "spaces": "TABLE {} (space INTEGER PRIMARY KEY AUTOINCREMENT, embedder TEXT, probe BLOB)",
-    "vectors": "TABLE {} (space INTEGER, seq INTEGER, vector BLOB, PRIMARY KEY (space, seq)) WITHOUT ROWID",
-}
+_SCOPE_BITS = 44
 _CHUNK = 20_000  # Rows read at a time.
+_OURS = "rowid BETWEEN :first AND :last"
 
 
 class SearchIndex:
     """The store calls `add`, `remove` and `drop` inside its own transactions."""
 
+    words, passages, traits = "index_words", "index_passages", "index_traits"
+    spaces, vectors = "index_spaces", "index_vectors"
+
     def __init__(self, db: sqlite3.Connection, scope: str) -> None:
         self.db, self.scope = db, scope
         self.name = f"search_{hashlib.sha256(scope.encode()).hexdigest()[:24]}"
-        self.words, self.traits, self.spaces, self.vectors = (f"{self.name}_{table}" for table in _TABLES)
         self.on_removal: Callable[[], None] = lambda: None
-        db.execute(_SCOPES)
+        self._number = -1  # Read with the generation. No row has this one.
 
     def generation(self) -> bytes | None:
-        """None while the scope has no tables."""
-        row = self.db.execute("SELECT generation FROM search_scopes WHERE name = ?", (self.name,)).fetchone()
-        return row[0] if row else None
+        """It changes on each removal, which tells every process to drop what it holds. None while empty."""
+        sql = "SELECT number, generation FROM index_scopes WHERE name = ?"
+        self._number, generation = self.db.execute(sql, (self.name,)).fetchone() or (-1, None)
+        return bytes(generation) if generation else None
+
+    def execute(self, sql: str, **values: Any) -> sqlite3.Cursor:
+        """With the scope's `:number`, and its `:first` and `:last` rowid, as of the last `generation()`."""
+        first = self._number << _SCOPE_BITS
+        bounds = {"number": self._number, "first": first, "last": first + (1 << _SCOPE_BITS) - 1}
+        return self.db.execute(sql, bounds | values)
 
     def add(self, memories: Mapping[int, Memory]) -> None:
-        if not memories:
-            return
-        if self.generation() is None:
-            for table, definition in _TABLES.items():
-                self.db.execute("CREATE " + definition.format(f"{self.name}_{table}"))
+        if memories and self.generation() is None:
+            sql = "INSERT INTO index_scopes SELECT coalesce(max(number) + 1, 0), ?, x'00' FROM index_scopes"
+            self.db.execute(sql, (self.name,))
             self._next_generation()
         for seq, memory in memories.items():
             every = words(traits.searchable(memory))
             record = traits.describe(seq, memory, every, self._corrected(memory, every))
-            self.db.execute(f"INSERT INTO {self.traits} VALUES (?, ?, ?)", (seq, _voice(memory), record))
-            self.db.execute(f"INSERT INTO {self.words} (rowid, words) VALUES (?, ?)", (seq, " ".join(every)))
+            row = (self._number, seq, _voice(memory), record)
+            self.db.execute(f"INSERT INTO {self.traits} VALUES (?, ?, ?, ?)", row)
+            self._insert(self.words, seq, every)
+            if len(every) > LONG and not memory.driven:
+                for number, passage in enumerate(split_passages(memory.content)):
+                    self._insert(self.passages, seq * MAX_PASSAGES + number, words(passage))
 
     def remove(self, seqs: Iterable[int]) -> None:
         """Leave no trace of these memories in any page of the index."""
         if self.generation() is None:
             return
-        rows = [(seq,) for seq in sorted(seqs)]
-        self.db.executemany(f"DELETE FROM {self.traits} WHERE seq = ?", rows)
-        every_space = f"space IN (SELECT space FROM {self.spaces})"
+        first, doomed = self._number << _SCOPE_BITS, sorted(seqs)
+        rows = [(self._number, seq) for seq in doomed]
+        self.db.executemany(f"DELETE FROM {self.traits} WHERE scope = ? AND seq = ?", rows)
+        every_space = f"space IN (SELECT space FROM {self.spaces} WHERE scope = ?)"
         self.db.executemany(f"DELETE FROM {self.vectors} WHERE {every_space} AND seq = ?", rows)
-        if self.db.executemany(f"DELETE FROM {self.words} WHERE rowid = ?", rows).rowcount:
-            # FTS5 deletes by writing the words once more, as tombstones. Only a full merge drops both.
-            self.db.execute(f"INSERT INTO {self.words} ({self.words}) VALUES ('optimize')")
+        for table, size in ((self.words, 1), (self.passages, MAX_PASSAGES)):
+            self._erase(table, [(first + seq * size, first + (seq + 1) * size - 1) for seq in doomed])
         self._next_generation()
 
     def drop(self) -> None:
         """Leave no trace of the scope."""
-        for table in _TABLES:
-            self.db.execute(f"DROP TABLE IF EXISTS {self.name}_{table}")
-        self.db.execute("DELETE FROM search_scopes WHERE name = ?", (self.name,))
+        if self.generation() is not None:
+            for table in (self.words, self.passages):
+                self._erase(table, self.execute("SELECT :first, :last").fetchall())
+            self.drop_spaces(but=0)
+            self.execute(f"DELETE FROM {self.traits} WHERE scope = :number")
+            self.execute("DELETE FROM index_scopes WHERE number = :number")
         self.on_removal()
+
+    def add_space(self, embedder: str, probe: bytes) -> int:
+        """A space holds one scope's vectors from one embedder."""
+        sql = f"INSERT INTO {self.spaces} (scope, embedder, probe) VALUES (:number, :embedder, :probe)"
+        return self.execute(sql, embedder=embedder, probe=probe).lastrowid or 0
+
+    def drop_spaces(self, *, but: int) -> None:
+        others = f"FROM {self.spaces} WHERE scope = :number AND space != :kept"
+        self.execute(f"DELETE FROM {self.vectors} WHERE space IN (SELECT space {others})", kept=but)
+        self.execute(f"DELETE {others}", kept=but)
 
     def search(self, text: str, limit: int) -> list[int]:
         """Plain BM25, best first."""
-        every = words(text)
-        query = " OR ".join(f'"{word}"' for word in (content_words(every) or every)[:64])
+        query = _any_of(_search_terms(words(text)))
         if not query or self.generation() is None:
             return []
-        sql = f"SELECT rowid FROM {self.words} WHERE {self.words} MATCH ? ORDER BY rank LIMIT ?"
-        return [seq for (seq,) in self.db.execute(sql, (query, limit))]
+        sql = f"{self._matching(self.words)} ORDER BY rank LIMIT :limit"
+        return [seq for (seq,) in self.execute(sql, query=query, limit=limit)]
 
-    def postings(self, word: str) -> str:
-        """The seqs of the memories that hold a word, in one string: far quicker than a row each."""
-        sql = f"SELECT group_concat(rowid, ' ') FROM {self.words} WHERE {self.words} MATCH ?"
-        return self.db.execute(sql, (f'"{word}"',)).fetchone()[0] or ""
+    def containing(self, text: str) -> list[int]:
+        """The memories that hold all the words of a text, the last of which may be only begun."""
+        every = words(text)
+        terms = [f'"{word}"' for word in _search_terms(every)]
+        if not terms or self.generation() is None:
+            return []
+        query = " AND ".join(terms) + ("*" if terms[-1] == f'"{every[-1]}"' else "")
+        return [seq for (seq,) in self.execute(self._matching(self.words), query=query)]
+
+    def postings(self, word: str, *others: str, passages: bool = False) -> str:
+        """The seqs of the memories that hold any of the words, in one string: far quicker than a row each.
+
+        A passage is `seq * MAX_PASSAGES` plus its number.
+        """
+        sql = self._matching(self.passages if passages else self.words, "group_concat(rowid - :first, ' ')")
+        return self.execute(sql, query=_any_of([word, *others])).fetchone()[0] or ""
+
+    def latest(self, word: str, limit: int) -> list[int]:
+        """The last memories that hold a word."""
+        sql = f"{self._matching(self.words)} ORDER BY rowid DESC LIMIT :limit"
+        return [seq for (seq,) in self.execute(sql, query=_any_of([word]), limit=limit)]
 
     def records(self, after: int) -> Iterator[bytes]:
         """The traits of the memories after a seq, many at a time."""
-        return self.blobs(f"SELECT record FROM {self.traits} WHERE seq > ? ORDER BY seq", after)
+        sql = f"SELECT record FROM {self.traits} WHERE scope = ? AND seq > ? ORDER BY seq"
+        return self.blobs(sql, self._number, after)
 
     def blobs(self, sql: str, *values: int) -> Iterator[bytes]:
         cursor = self.db.execute(sql, values)
@@ -104,24 +140,44 @@ class SearchIndex:
         if self.generation() is None:
             return self._count(stored, "memories are missing from the search index")
         try:
-            self.db.execute(f"INSERT INTO {self.words} ({self.words}) VALUES ('integrity-check')")
+            for table in (self.words, self.passages):
+                self.db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
         except sqlite3.DatabaseError as error:
             return [f"The keyword index is damaged: {error}."]
         problems = []
-        for table, name in ((self.words, "keyword index"), (self.traits, "table of traits")):
-            indexed = f"SELECT rowid FROM {table}"
+        for name, indexed in {
+            "keyword index": f"SELECT rowid - :first FROM {self.words} WHERE {_OURS}",
+            "table of traits": f"SELECT seq FROM {self.traits} WHERE scope = :number",
+        }.items():
             problems += self._count(f"{stored} EXCEPT {indexed}", f"memories are missing from the {name}")
             problems += self._count(f"{indexed} EXCEPT {stored}", f"rows of the {name} have no memory")
-        return problems + self._count(
-            f"SELECT seq FROM {self.vectors} EXCEPT {stored}", "vectors have no memory"
-        )
+        spaces = f"SELECT space FROM {self.spaces} WHERE scope = :number"
+        for name, indexed in {
+            "passages": f"SELECT (rowid - :first) / {MAX_PASSAGES} FROM {self.passages} WHERE {_OURS}",
+            "vectors": f"SELECT seq FROM {self.vectors} WHERE space IN ({spaces})",
+        }.items():
+            problems += self._count(f"{indexed} EXCEPT {stored}", f"{name} have no memory")
+        return problems
+
+    def _matching(self, table: str, column: str = "rowid - :first") -> str:
+        return f"SELECT {column} FROM {table} WHERE {table} MATCH :query AND {_OURS}"
+
+    def _insert(self, table: str, key: int, every: list[str]) -> None:
+        row = ((self._number << _SCOPE_BITS) + key, " ".join(every))
+        self.db.execute(f"INSERT INTO {table} (rowid, words) VALUES (?, ?)", row)
+
+    def _erase(self, table: str, ranges: list[tuple[int, int]]) -> None:
+        if self.db.executemany(f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?", ranges).rowcount > 0:
+            # FTS5 deletes by writing the words once more, as tombstones. Only a full merge drops both.
+            self.db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
     def _count(self, rows: str, problem: str) -> list[str]:
-        (count,) = self.db.execute(f"SELECT count(*) FROM ({rows})", {"scope": self.scope}).fetchone()
+        (count,) = self.execute(f"SELECT count(*) FROM ({rows})", scope=self.scope).fetchone()
         return [f"{count} {problem}."] if count else []
 
     def _next_generation(self) -> None:
-        self.db.execute("REPLACE INTO search_scopes VALUES (?, ?)", (self.name, os.urandom(8)))
+        self.db.execute("UPDATE index_scopes SET generation = ? WHERE name = ?", (os.urandom(8), self.name))
+        self.generation()
         self.on_removal()
 
     def _corrected(self, memory: Memory, every: list[str]) -> list[int]:
@@ -133,13 +189,21 @@ class SearchIndex:
         )
 
     def _statements_with(self, voice: int | None, word: str) -> list[int]:
-        latest = f"SELECT rowid FROM {self.words} WHERE {self.words} MATCH ? ORDER BY rowid DESC LIMIT ?"
-        sql = f"SELECT seq FROM {self.traits} WHERE seq IN ({latest}) AND voice = ?"
-        return [seq for (seq,) in self.db.execute(sql, (f'"{word}"', corrections.RECENT_MATCHES, voice))]
+        latest = f"{self._matching(self.words)} ORDER BY rowid DESC LIMIT {corrections.RECENT_MATCHES}"
+        sql = f"SELECT seq FROM {self.traits} WHERE scope = :number AND seq IN ({latest}) AND voice = :voice"
+        return [seq for (seq,) in self.execute(sql, query=_any_of([word]), voice=voice)]
 
     def _last_statement(self, voice: int | None) -> list[int]:
-        latest = f"SELECT seq, voice FROM {self.traits} ORDER BY seq DESC LIMIT 3"
-        return [seq for seq, other in self.db.execute(latest).fetchall() if other == voice][:1]
+        latest = f"SELECT seq, voice FROM {self.traits} WHERE scope = :number ORDER BY seq DESC LIMIT 3"
+        return [seq for seq, other in self.execute(latest).fetchall() if other == voice][:1]
+
+
+def _search_terms(every: list[str]) -> list[str]:
+    return (content_words(every) or every)[:64]
+
+
+def _any_of(terms: Iterable[str]) -> str:
+    return " OR ".join(f'"{term}"' for term in terms)
 
 
 def _voice(memory: Memory) -> int | None:

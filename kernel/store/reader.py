@@ -5,11 +5,20 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import PagefaultError
 from ..memory import Memory, in_utc
+from .database import explained
 from .rows import COLUMNS, CURRENT, VISIBLE, among, from_row
+
+_CURRENT_VERSION = f"""
+    SELECT coalesce(
+        (SELECT seq FROM memories INDEXED BY memories_by_chain
+         WHERE chain = named.chain AND {VISIBLE} ORDER BY seq DESC LIMIT 1),
+        named.seq)
+    FROM memories AS named WHERE {VISIBLE} AND id = :id"""
 
 
 class Changes(NamedTuple):
@@ -20,13 +29,19 @@ class Changes(NamedTuple):
 
 
 class Reader:
+    path: Path | None = None
+
     def __init__(self, db: sqlite3.Connection, scope: str) -> None:
         self.db, self.scope = db, scope
 
     def execute(self, sql: str, **values: Any) -> sqlite3.Cursor:
         """Run SQL with `:scope` and `:now` bound, and each list bound as JSON for `among`."""
         bound = {name: json.dumps(each) if isinstance(each, list) else each for name, each in values.items()}
-        return self.db.execute(sql, {"scope": self.scope, "now": time.time(), **bound})
+        with explained(self.path):
+            return self.db.execute(sql, {"scope": self.scope, "now": time.time(), **bound})
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM pragma_table_info(:name)", name=name).fetchall())
 
     def scan(
         self, where: str = "1", order: str = "seq", limit: int = -1, *, expired: bool = False, **values: Any
@@ -38,7 +53,7 @@ class Reader:
             limit=limit,
             **values,
         )
-        return ((row[0], from_row(row[1:])) for row in rows)
+        return self._memories(rows)
 
     def select(self, where: str = "1", order: str = "seq", limit: int = -1, **values: Any) -> list[Memory]:
         return [memory for _, memory in self.scan(where, order, limit, **values)]
@@ -63,7 +78,11 @@ class Reader:
         """For each of `seqs` that has several versions: all of them, oldest first, current last."""
         sql = f"SELECT seq, chain FROM memories WHERE {VISIBLE} AND chain NOT NULL AND seq {among('seqs')}"
         chains = self.execute(sql, seqs=[int(seq) for seq in seqs]).fetchall()
-        return {seq: dict(self.scan("chain = :chain", "+seq", chain=chain)) for seq, chain in chains}
+        members = {
+            chain: dict(self.scan("chain = :chain", "+seq", chain=chain))
+            for chain in set(dict(chains).values())
+        }
+        return {seq: members[chain] for seq, chain in chains}
 
     def lineage(self, id: str) -> dict[int, Memory]:
         """Every version of the memory that `id` names, oldest first. Empty if there is none."""
@@ -75,8 +94,9 @@ class Reader:
 
     def get(self, id: str, at: datetime | None = None) -> Memory | None:
         """From the id of any version, the current one, or the one that was true `at` some time."""
-        versions = reversed(self.history(id))
-        return next((each for each in versions if not at or each.when <= in_utc(at)), None)
+        if at:
+            return next((each for each in reversed(self.history(id)) if each.when <= in_utc(at)), None)
+        return next(iter(self.select(f"seq = ({_CURRENT_VERSION})", id=id)), None)
 
     def require(self, id: str) -> Memory:
         if memory := self.get(id):
@@ -103,3 +123,12 @@ class Reader:
         return Changes(
             *self.execute("SELECT writes, rewrites FROM scopes WHERE scope = :scope").fetchone() or ()
         )
+
+    def _memories(self, rows: sqlite3.Cursor) -> Iterator[tuple[int, Memory]]:
+        with explained(self.path):
+            for seq, *values in rows:
+                try:
+                    memory = from_row(values)
+                except (PagefaultError, TypeError, ValueError) as error:
+                    raise sqlite3.DatabaseError(f"row {seq} is damaged") from error
+                yield seq, memory

@@ -58,4 +58,28 @@ _VERSION_1 = (
        BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END""",
 )
 
-MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1]
+# The search index, which all scopes share. `index_upgrade.py` fills it from format 1's tables.
+_VERSION_2 = (
+    """CREATE TABLE index_scopes (
+        number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, generation BLOB NOT NULL
+    )""",
+    # The words come ready split, and the ranker needs no positions.
+    "CREATE VIRTUAL TABLE index_words USING fts5(words, tokenize='porter ascii', detail=none, columnsize=0)",
+    """CREATE VIRTUAL TABLE index_passages
+       USING fts5(words, tokenize='porter ascii', detail=none, columnsize=0)""",
+    """CREATE TABLE index_traits (
+        scope INTEGER, seq INTEGER,
+        voice INTEGER,  -- Shared by the statements of one speaker, and NULL for other memories.
+        record BLOB NOT NULL,
+        PRIMARY KEY (scope, seq)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE index_spaces (
+        space INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER, embedder TEXT, probe BLOB
+    )""",
+    "CREATE INDEX index_spaces_by_scope ON index_spaces (scope)",
+    """CREATE TABLE index_vectors (
+        space INTEGER, seq INTEGER, vector BLOB, PRIMARY KEY (space, seq)
+    ) WITHOUT ROWID""",
+)
+
+MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1, _VERSION_2]

@@ -1,5 +1,6 @@
 """Writing to one scope: new memories, new versions, and the removal of rows."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,15 +12,23 @@ from typing import Any, Self
 
 from ..errors import PagefaultError
 from ..memory import FIELDS, LINKS, MESSAGE, Memory
-from . import derived
+from . import derived, repeats
 from .audit import AuditLog, Entry, fingerprint
-from .database import IN_MEMORY, connect, explained, transaction
+from .database import IN_MEMORY, StoreReplaced, connect, explained, identity, transaction
 from .index import SearchIndex
+from .index_upgrade import upgrade_index
 from .reader import Reader
-from .rows import CURRENT, among, digest, to_row
+from .rows import among, to_row
 
 _COLUMNS = ("scope", "chain", "position", "at", "expires", "refused", "digest", "salt", *FIELDS)
 _INSERT = f"INSERT INTO memories ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
+
+# No version outlasts a later one, so this can stop at the first that ends soon enough.
+_EXPIRE_OLDER = """
+    UPDATE memories SET expires = :end WHERE chain = :chain AND seq <= :seq AND seq > coalesce(
+        (SELECT seq FROM memories INDEXED BY memories_by_chain
+         WHERE chain = :chain AND seq <= :seq AND expires <= :end ORDER BY seq DESC LIMIT 1),
+        0)"""
 
 
 class Store(Reader):
@@ -32,8 +41,11 @@ class Store(Reader):
         super().__init__(connect(self.path), scope)
         self.audit = AuditLog(self.db, scope)
         with explained(self.path):
+            upgrade_index(self.db)
             self.index = SearchIndex(self.db, scope)
-            if self.index.generation() is None and self.select("NOT refused", limit=1):
+            indexed = self.index.generation() is not None
+            self._files = self.path and identity(self.path)  # After a read, which makes the journals.
+            if not indexed and self.select("NOT refused", limit=1):
                 self.reindex()  # So a migration can change the index by dropping it.
 
     @property
@@ -43,13 +55,28 @@ class Store(Reader):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with explained(self.path), transaction(self.db):
-            yield
+        outermost = not self.db.in_transaction
+        with explained(self.path):
+            if outermost:
+                self.check_on_disk()
+            with transaction(self.db):
+                yield
+            if outermost:
+                self.check_on_disk()
 
-    def add(self, memories: Iterable[Memory]) -> list[Memory]:
+    def check_on_disk(self) -> None:
+        """SQLite would go on writing to a file that was deleted or replaced, and lose all of it."""
+        if self.path and identity(self.path) != self._files:
+            raise StoreReplaced(
+                f"The store {self.path} was deleted or replaced while it was open, so this was not stored. "
+                "Restart the program that has it open."
+            )
+
+    def add(self, memories: Iterable[Memory], *, restoring: bool = False) -> list[Memory]:
         """Store the memories in one transaction, and return those whose ids were new.
 
-        A memory whose `supersedes` names another becomes the current version of that one.
+        A memory whose `supersedes` names another becomes the current version of that one. That withdraws
+        what was formed from the old text, unless `restoring` an export, which holds only what still stood.
         """
         batch = list(memories)  # A slow generator must not hold the lock.
         added: list[Memory] = []
@@ -64,7 +91,7 @@ class Store(Reader):
                 else:
                     self._index(unindexed)  # A new version can withdraw memories of this same batch.
                     unindexed = {}
-                    memory = self._supersede(memory.supersedes, memory)
+                    memory = self._supersede(memory.supersedes, memory, restoring)
                 added.append(memory)
             self._index(unindexed)
         return added
@@ -101,15 +128,18 @@ class Store(Reader):
             when = said_at or current.source_timestamp
             return self.put(replace(fresh, timestamp=datetime.now(UTC), source_timestamp=when))
 
+    def annotate(self, id: str, **notes: Any) -> None:
+        """Add to a memory's metadata in place. It makes no new version, since the text is the same."""
+        sql = "UPDATE memories SET metadata = json_patch(metadata, :notes) WHERE scope = :scope AND id = :id"
+        with self.transaction():
+            self.execute(sql, id=id, notes=json.dumps(notes, ensure_ascii=False))
+
     def duplicate_of(self, memory: Memory) -> Memory | None:
-        """A current memory that says the same about the same person, and is kept in the same way."""
-        same = ("type", "subject", "speaker", "kind", "jurisdiction", "pinned", "status")
-        for other in self.select(f"digest = :digest AND {CURRENT}", digest=digest(memory.content)):
-            in_reach = memory.kind != "session" or other.session_id == memory.session_id
-            alike = all(getattr(other, name) == getattr(memory, name) for name in same)
-            if alike and in_reach and other.expiry == memory.expiry:
-                return other
-        return None
+        """A current memory that says the same about the same person, and is kept in the same way.
+
+        There is none if the fact may have changed since: A, B and A again must end on A.
+        """
+        return repeats.duplicate_of(self, memory)
 
     def remove(self, seqs: Iterable[int], action: str) -> None:
         """Take rows out of the tables and the index. `erasure` also takes them out of the files."""
@@ -159,9 +189,14 @@ class Store(Reader):
         """An expired memory is as good as gone, so it must not keep a live one from taking its id."""
         now = datetime.now(UTC)
         ids = [memory.id for memory in batch if not memory.expiry or memory.expiry > now]
-        sql = f"SELECT seq FROM memories WHERE scope = :scope AND +expires <= :now AND id {among('ids')}"
-        if seqs := [seq for (seq,) in self.execute(sql, ids=ids)]:
-            self.remove(seqs, "expire")
+        sql = (
+            f"SELECT seq, chain FROM memories WHERE scope = :scope AND +expires <= :now AND id {among('ids')}"
+        )
+        if chains := dict(self.execute(sql, ids=ids)):
+            # Its old versions go too: erasing the id's new memory would not find them.
+            sql = f"SELECT seq FROM memories WHERE chain {among('chains')} AND +expires <= :now"
+            older = [seq for (seq,) in self.execute(sql, chains=list(chains.values()))]
+            self.remove({*chains, *older}, "expire")
 
     def _insert(
         self, memory: Memory, chain: int | None = None, position: int | None = None, old: str | None = None
@@ -186,21 +221,22 @@ class Store(Reader):
             self.index.add({seq: memory for seq, memory in memories.items() if not memory.refused})
             self.bump("writes")
 
-    def _supersede(self, old_id: str, memory: Memory) -> Memory:
+    def _supersede(self, old_id: str, memory: Memory, restoring: bool = False) -> Memory:
         """Make `memory` the current version. If it takes over the id, the old version becomes `id@n`."""
         sql = "SELECT seq, chain FROM memories WHERE scope = :scope AND id = :id"
         if not (named := self.execute(sql, id=old_id).fetchone()):
             raise PagefaultError(f"There is no memory {old_id!r} in scope {self.scope} to supersede.")
         chain = named[1] or named[0]
         self.execute("UPDATE memories SET chain = :chain WHERE seq = :seq", chain=chain, seq=named[0])
-        versions = dict(self.scan("chain = :chain", "+seq", expired=True, chain=chain))
-        seq, old = max(versions.items())
+        ((seq, old),) = self.scan(
+            "seq = (SELECT max(seq) FROM memories WHERE chain = :chain)", expired=True, chain=chain
+        )
         still_true = (memory.content, memory.kind, memory.expiry) == (old.content, old.kind, old.expiry)
-        stale = set() if still_true else derived.withdraw(self, {seq: old}).keys() - versions.keys()
+        resting = [] if still_true or restoring else list(derived.withdraw(self, {seq: old}))
+        sql = f"SELECT seq FROM memories WHERE seq {among('seqs')} AND chain IS NOT :chain"
+        stale = [each for (each,) in self.execute(sql, seqs=resting, chain=chain)]
 
-        retired = old.id
-        if memory.id == old.id:
-            retired = next(id for n in count(len(versions)) if not self.holds(id := f"{old.id}@{n}"))
+        retired = self._numbered_id(old, chain) if memory.id == old.id else old.id
         sql = "UPDATE memories SET id = :id, status = 'superseded' WHERE seq = :seq"
         self.execute(sql, id=retired, seq=seq)
         sql = "SELECT position, salt FROM memories WHERE seq = :seq"
@@ -209,11 +245,21 @@ class Store(Reader):
         memory = replace(memory, supersedes=retired)
         self._index({self._insert(memory, chain, place, fingerprint(salt, old.content)): memory})
         if memory.expiry:  # An old value must not come back when the current one expires.
-            sql = "UPDATE memories SET expires = min(coalesce(expires, :end), :end) WHERE chain = :chain"
-            self.execute(sql, end=memory.expiry.timestamp(), chain=chain)
+            self.execute(_EXPIRE_OLDER, end=memory.expiry.timestamp(), chain=chain, seq=seq)
         self.remove(stale, "withdraw")
         self.bump("rewrites")
         return memory
+
+    def _numbered_id(self, old: Memory, chain: int) -> str:
+        """The number goes on from that of the version before, which saves counting them all."""
+        before = (old.supersedes or "").removeprefix(f"{old.id}@")
+        if before != old.supersedes and before.isdecimal() and len(before) < 10:
+            first = int(before) + 1
+        else:
+            (first,) = self.execute(
+                "SELECT count(*) FROM memories WHERE chain = :chain", chain=chain
+            ).fetchone()
+        return next(id for n in count(first) if not self.holds(id := f"{old.id}@{n}"))
 
     def _close_gaps(self, chain: int) -> None:
         """After some versions were removed, each points at the one before, and the last is current."""

@@ -1,6 +1,9 @@
 // The daemon's API.
 import { dialog, h } from "./dom.js";
 
+/** The daemon refused or did not answer, which is no fault of this page's. */
+export class ApiError extends Error {}
+
 async function request(method, path, body, signal) {
   const headers = {};
   if (localStorage.token) headers.authorization = `Bearer ${localStorage.token}`;
@@ -9,13 +12,19 @@ async function request(method, path, body, signal) {
     body = JSON.stringify(body);
   }
   const response = await fetch(`/v1/${path}`, { method, headers, body, signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The daemon does not answer.");
+    throw signal?.aborted ? error : new ApiError("pagefault does not answer. Is `pagefault serve` still running?");
   });
   if (response.ok) return response;
   if (response.status === 401) askForToken();
   const failure = await response.json().catch(() => null);
-  throw new Error(failure?.error?.message ?? `The daemon answered ${response.status} ${response.statusText}.`);
+  const { message = `pagefault answered ${response.status} ${response.statusText}.`, param, code } = failure?.error ?? {};
+  throw Object.assign(new ApiError(response.status === 422 ? inPlainWords(message, param) : message), { status: response.status, code });
 }
+
+const FIELDS = { text: "The text", content: "The text", subject: "The topic", model: "The model's name", name: "The file's name", q: "The search" };
+
+/** "body.text: String should have…" becomes "The text should have…". */
+const inPlainWords = (message, param) => message.replace(/^.*?: \w+/, FIELDS[param] ?? "That value");
 
 export const query = (path, values = {}) => `${path}?${new URLSearchParams(values)}`;
 export const get = async (path, values) => (await request("GET", query(path, values))).json();
@@ -31,9 +40,9 @@ export async function download(path, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** A turn's events. Aborting `signal` drops the connection, which cancels the turn. */
-export async function* turn(body, signal) {
-  const reader = (await request("POST", "turn", body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
+/** A turn's events. Aborting `signal` drops the connection. */
+export async function* events(method, path, body, signal) {
+  const reader = (await request(method, path, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let read; !(read = await reader.read()).done; ) {
     const lines = (rest + read.value).split("\n");
@@ -49,5 +58,5 @@ function askForToken() {
     localStorage.token = input.value;
     location.reload();
   }
-  dialog("This daemon needs its token", [h("p.muted", "It is the value of PAGEFAULT_TOKEN."), input], { action: "Sign in", submit });
+  dialog("pagefault needs its token", [h("p.muted", "It is the value of PAGEFAULT_TOKEN."), input], { action: "Sign in", submit });
 }

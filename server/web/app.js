@@ -1,18 +1,20 @@
 // Moving between the views, and the daemon's state in the bar.
 import * as api from "./api.js";
-import { $, shortName, toast } from "./dom.js";
+import * as composer from "./composer.js";
+import { $, alertUser, shortName } from "./dom.js";
 import * as memory from "./memory.js";
 import * as settings from "./settings.js";
 import * as timeline from "./timeline.js";
+import * as turn from "./turn.js";
 
 const VIEWS = {
-  timeline: { show: timeline.scrollToEnd, box: "text" },
+  timeline: { show: () => [composer.fit(), timeline.scrollToEnd()], box: "text" },
   memory: { show: memory.show, box: "query" },
   settings: { show: settings.show, box: "model-name" },
 };
 const MODES = {
-  paused: "Paused: it recalls, but stores nothing that you say.",
-  incognito: "Incognito: it neither recalls nor stores. This talk is gone when you leave the mode.",
+  paused: "Memory is paused: it recalls, but keeps nothing that you say.",
+  incognito: "Incognito: it neither recalls nor keeps anything. This talk is gone when you leave the mode.",
 };
 const POLL_MS = 4000;
 
@@ -43,7 +45,8 @@ async function refresh() {
     ];
     banner(notes.filter(Boolean).join(" "));
     await timeline.setPrivacy(privacy);
-    if (currentView() === "timeline") await timeline.catchUp();
+    const { revision } = await api.get("memory/revision");
+    await { timeline, memory }[currentView()]?.catchUp(revision);
   } catch (error) {
     banner(error.message);
   }
@@ -55,16 +58,24 @@ function onKey(event) {
   const view = event.altKey && !event.ctrlKey && Object.keys(VIEWS)[event.code.replace("Digit", "") - 1];
   if (view) location.hash = view;
   else if (event.key === "/" && !typing) $(VIEWS[currentView()].box).focus();
-  else return event.key === "Escape" && timeline.stop();
+  else return event.key === "Escape" && turn.stop();
   event.preventDefault();
 }
 
 addEventListener("hashchange", route);
 addEventListener("keydown", onKey);
-addEventListener("unhandledrejection", (event) => toast(event.reason.message));
-addEventListener("memorychange", () => Promise.all([timeline.reload(), currentView() === "memory" && memory.show()]));
+addEventListener("unhandledrejection", (event) => {
+  alertUser(event.reason.message);
+  if (event.reason instanceof api.ApiError) event.preventDefault();
+});
+addEventListener("memorychange", () => {
+  timeline.dropBrokenReplies();
+  return Promise.all([timeline.reload(), currentView() === "memory" && memory.show()]);
+});
+addEventListener("visibilitychange", () => document.hidden || refresh());
 addEventListener("settingschange", () => Promise.all([refresh(), currentView() === "settings" && settings.show()]));
 $("privacy").onchange = ({ target }) => settings.change({ privacy: target.value });
 setInterval(() => document.hidden || refresh(), POLL_MS);
 refresh();
 route();
+turn.resume();

@@ -7,6 +7,8 @@ const resolve = (schema) => (schema.$ref ? spec.components.schemas[schema.$ref.s
 
 function typeOf(reference) {
   const schema = resolve(reference);
+  if (reference.$ref && schema.properties) return schema.title;
+  if (schema.const) return schema.const;
   if (schema.anyOf) return schema.anyOf.map(typeOf).join(" | ");
   if (schema.enum) return schema.enum.join(" | ");
   return schema.type === "array" ? `${typeOf(schema.items)}[]` : (schema.type ?? "any");
@@ -17,7 +19,15 @@ function fieldRow(name, place, schema, required, description) {
   return h("tr", h("td", h("code", name), h("small", place)), h("td", typeOf(schema), h("small", note)), h("td", description));
 }
 
-function operation({ path, method, description = "", parameters = [], requestBody }) {
+const fieldsOf = ({ properties = {} }) =>
+  h("table", Object.entries(properties).map(([name, each]) => h("tr", h("td", h("code", name)), h("td", typeOf(each)), h("td", each.description))));
+
+function answer({ description, content }) {
+  const body = resolve(content?.["application/json"]?.schema ?? {});
+  return [h("h3", "Returns"), body.properties ? fieldsOf(body) : markdown(description)];
+}
+
+function operation({ path, method, description = "", parameters = [], requestBody, responses }) {
   const json = requestBody?.content["application/json"]?.schema;
   const body = resolve(json?.anyOf?.[0] ?? json ?? {});
   const rows = [
@@ -25,9 +35,14 @@ function operation({ path, method, description = "", parameters = [], requestBod
     ...Object.entries(body.properties ?? {}).map(([name, each]) => fieldRow(name, "body", each, body.required?.includes(name), each.description)),
   ];
   const summary = h("summary", h("span.tag", method.toUpperCase()), " ", h("code", path));
-  return h("details.record", summary, markdown(description), rows.length > 0 && h("table", rows));
+  return h("details.record", summary, markdown(description), rows.length > 0 && h("table", rows), answer(responses[200]));
 }
 
 const operations = Object.entries(spec.paths).flatMap(([path, methods]) => Object.entries(methods).map(([method, each]) => ({ path, method, ...each })));
 const groups = Object.groupBy(operations, (each) => each.tags[0]);
-fill($("operations"), Object.entries(groups).map(([tag, members]) => [h("h2", tag), h("div.card", members.map(operation))]));
+const types = Object.entries(spec.components.schemas).map(([name, each]) => h("details.record", h("summary", h("code", name)), fieldsOf(each)));
+fill(
+  $("operations"),
+  Object.entries(groups).map(([tag, members]) => [h("h2", tag), h("div.card", members.map(operation))]),
+  [h("h2", "Types", h("small", "every error is a Failure")), h("div.card", types)],
+);

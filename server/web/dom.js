@@ -16,6 +16,34 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** A function that returns the focus to where it is now, or to the control that has taken that one's name. */
+function markFocus() {
+  const focused = document.activeElement;
+  const view = focused.closest("main");
+  return () => {
+    const successor = focused.name && view?.querySelector(`[name="${CSS.escape(focused.name)}"]`);
+    (focused.isConnected ? focused : successor || view)?.focus({ preventScroll: true });
+  };
+}
+
+/** `fill`, for someone who uses the keyboard. */
+export function redraw(element, ...children) {
+  const restore = element.contains(document.activeElement) && markFocus();
+  fill(element, children);
+  if (restore) restore();
+}
+
+/** An error stays until it is dismissed. */
+export function alertUser(text) {
+  if ([...$("alerts").querySelectorAll("span")].some((each) => each.textContent === text)) return;
+  function onclick() {
+    alert.remove();
+    document.querySelector("main:not([hidden])").focus();
+  }
+  const alert = h("p.row", { role: "alert" }, h("span", text), h("button.quiet", { onclick }, "Dismiss"));
+  $("alerts").append(alert);
+}
+
 let toastTimer;
 export function toast(text) {
   Object.assign($("toast"), { textContent: text, hidden: false });
@@ -40,7 +68,12 @@ export function dialog(title, body, { action, danger, submit, extra } = {}) {
     confirm.disabled = false;
   }
   const form = h("form", { onsubmit }, h("h2", title), body, problem, h("div.row.end", extra, cancel, confirm));
-  const box = h("dialog", { ariaLabel: title, onclose: () => box.remove() }, form);
+  const restoreFocus = markFocus();
+  function onclose() {
+    box.remove();
+    if (!document.querySelector("dialog")) restoreFocus();
+  }
+  const box = h("dialog", { ariaLabel: title, onclose }, form);
   document.body.append(box);
   box.showModal();
   return box;

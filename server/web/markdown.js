@@ -1,22 +1,23 @@
 // The Markdown that chat models write, as elements. HTML stays text, and images are never loaded.
 import { h } from "./dom.js";
 
-const FENCE = /^\s*(`{3,}|~{3,})[^`]*$/;
+const FENCE = /^\s*(`{3,}|~{3,}(?!~))[^`]*$/;
 const ITEM = /^(\s*)(?:[-*+]|(\d{1,9})[.)])\s+/;
 const HEADING = /^(#{1,6})\s+(.*)/;
 const RULE = /^\s*([-*_])(?:\s*\1){2,}\s*$/;
 const QUOTE = /^\s*> ?/;
 const DIVIDER = /^(?=.*\|)(?=.*-)[\s|:-]+$/;
 const MAX_DEPTH = 12;
+// An emphasis or a link that never closes is given up at a fixed length, so that time stays linear.
 const INLINE = new RegExp(
   [
     /\\(?<escaped>[\\`*_[\]~|#])/,
     /(?<ticks>`{1,3})(?<code>[^`].*?)\k<ticks>/,
     /\*\*(?<strong>\S.*?\*?)\*\*/,
     /~~(?<del>\S.*?)~~/,
-    /(?<![\w*])(?<mark>[*_])(?<em>[^\s*_](?:.*?\S)??)\k<mark>(?![\w*])/,
-    /!?\[(?<label>[^[\]]+)\]\((?<href>https?:\/\/[^\s)]+)\)/,
-    /(?<bare>https?:\/\/[^\s<>]*[^\s<>.,;:!?)"'*])/,
+    /(?<![\w*])(?<mark>[*_])(?<em>[^\s*_](?:.{0,1000}?\S)??)\k<mark>(?![\w*])/,
+    /!?\[(?<label>[^[\]]+)\]\((?<href>https?:\/\/(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)/,
+    /(?<bare>https?:\/\/(?:[^\s<>()]|\([^\s<>()]{0,200}\)){1,2000}(?<![.,;:!?"'*]))/,
   ].map((part) => part.source).join("|"),
   "g",
 );

@@ -1,46 +1,77 @@
 // The memory browser.
 import * as api from "./api.js";
-import { $, counted, dialog, fill, h, toast } from "./dom.js";
+import { $, counted, dialog, h, redraw } from "./dom.js";
+import { importFile } from "./import.js";
 import { announceChange, rows } from "./record.js";
 
-const PAGE = 100;
-const LATELY = Symbol("the digest");
-let topic = null; // A topic's name, LATELY, or null for all.
+const PAGE = 50;
+const [FACTS, LATELY, EVERYTHING] = ["facts", "lately", "everything"].map(Symbol);
+let chosen = null; // One of those, or a topic's name. Null is the facts, if there are any.
+let pages = 1;
+let related = false; // Search by meaning, and not for the words.
 let edition = 0; // Only the newest request may draw.
+let drawn = null; // The store's revision.
 
 export async function show() {
   const mine = ++edition;
   const q = $("query").value.trim();
   const shelves = await (q ? found(q) : browsed());
-  if (mine !== edition) return;
-  const onTopic = document.activeElement.matches(".chip");
-  fill($("shelves"), shelves);
-  if (onTopic) $("shelves").querySelector(".chip[aria-pressed=true]")?.focus();
+  if (mine === edition) redraw($("shelves"), shelves);
+}
+
+export async function catchUp(revision) {
+  if (revision !== drawn) await show();
+  drawn = revision;
 }
 
 const shelf = (title, note, memories) => memories.length > 0 && [h("h2", title, h("small", note)), rows(memories)];
 
+async function paged(path, filter, total) {
+  const answers = await Promise.all(Array.from({ length: pages }, (_, page) => api.get(path, { ...filter, limit: PAGE, offset: page * PAGE })));
+  const memories = answers.flatMap((answer) => answer.memories);
+  total ??= answers[0].total;
+  function onclick() {
+    pages++;
+    show();
+  }
+  const more = memories.length < total && h("button.quiet", { name: "more", onclick }, "Show more");
+  return { total, list: total > 0 && [rows(memories), more] };
+}
+
 async function found(q) {
-  const { memories, by } = await api.get("memory/search", { q });
-  if (by === "nothing") return h("p.empty", "Search is off in incognito.");
-  return shelf("Results", `by ${by}`, memories) || h("p.empty", "Nothing matches.");
+  if (document.body.dataset.privacy === "incognito") return h("p.empty", "Search is off in incognito.");
+  if (related) return shelf("Closest", "these may not match", (await api.get("memory/search", { q })).memories) || h("p.empty", "Nothing comes close.");
+  const { total, list } = await paged("memory/list", { q });
+  function onclick() {
+    related = true;
+    show();
+  }
+  return [
+    list ? [h("h2", counted(total, "match", "matches")), list] : h("p.empty", "Nothing has those words."),
+    h("p.empty", h("button.quiet", { onclick }, "Show the closest memories")),
+  ];
 }
 
 async function browsed() {
-  const filter = { limit: PAGE, ...(typeof topic === "string" && { topic }) };
-  const { identity, topics, memories, counts } = await api.get("memory/browse", filter);
-  if (topic !== null && !memories.length) return choose(null);
-  const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
-  const chips = topics.map((each) => chip([each.topic || "other", h("small", String(each.count))], each.topic));
-  return [
-    shelf("Identity", "loaded for every question", identity),
-    topics.length > 0 && [
-      h("h2", "Topics"),
-      h("div.chips", chip("All", null), chip("This week", LATELY), chips),
-      topic === LATELY ? await digest() : paged(memories, filter, 0),
-    ],
-    h("p.empty", total ? `${counted(total)} in all. Search finds your messages too.` : "Nothing is remembered yet. Talk, or import a ChatGPT or Claude export."),
-  ];
+  const { identity, topics, counts } = await api.get("memory/browse", { limit: 1 });
+  if (!Object.keys(counts).length) return h("p.empty", "Nothing is remembered yet. Talk, or import your chats or notes.");
+  const shelves = new Map([
+    [FACTS, ["Facts", topics.reduce((sum, each) => sum + each.count, 0)]],
+    [LATELY, ["This week"]],
+    [EVERYTHING, ["Everything"]],
+    ...topics.map(({ topic, count }) => [topic, [topic || "other", count]]),
+  ]);
+  if (!topics.length) shelves.delete(FACTS);
+  const open = shelves.has(chosen) ? chosen : topics.length ? FACTS : EVERYTHING;
+  const chip = ([value, [label, count]]) =>
+    h("button.chip", { name: `shelf ${label}`, ariaPressed: String(value === open), onclick: () => choose(value) }, label, count && h("small", String(count)));
+  return [shelf("Always in mind", "recalled for every question", identity), h("h2", "Memories"), h("div.chips", [...shelves].map(chip)), await contents(open, shelves.get(open)[1])];
+}
+
+async function contents(open, count) {
+  if (open === LATELY) return digest();
+  if (open === EVERYTHING) return (await paged("memory/list", {})).list;
+  return (await paged("memory/browse", open === FACTS ? {} : { topic: open }, count)).list;
 }
 
 async function digest() {
@@ -50,18 +81,8 @@ async function digest() {
 }
 
 function choose(value) {
-  topic = value;
+  [chosen, pages, related] = [value, 1, false];
   show();
-}
-
-const chip = (label, value) => h("button.chip", { ariaPressed: String(topic === value), onclick: () => choose(value) }, label);
-
-function paged(memories, filter, offset) {
-  async function onclick({ target }) {
-    const next = await api.get("memory/browse", { ...filter, offset: offset + PAGE });
-    target.replaceWith(paged(next.memories, filter, offset + PAGE));
-  }
-  return h("div", memories.length > 0 && rows(memories), memories.length === PAGE && h("button.quiet", { onclick }, "Show more"));
 }
 
 function add() {
@@ -72,31 +93,26 @@ function add() {
     await api.post("memory/put", { content: text.value, subject: subject.value.trim() || null, pinned: pinned.checked });
     announceChange();
   }
-  dialog("Add a memory", [text, subject, h("label.row", pinned, "Load it for every question")], { action: "Remember", submit });
+  dialog("Add a memory", [text, subject, h("label.row", pinned, "Recall it for every question")], { action: "Remember", submit });
 }
 
-async function importFile({ target }) {
-  const [file] = target.files;
-  if (!file) return;
-  Object.assign($("import"), { disabled: true, textContent: "Importing…" });
-  try {
-    const { added, known, skipped } = await api.post("memory/import", file);
-    const skips = Object.entries(skipped).map(([reason, count]) => ` Skipped ${count}: ${reason}.`);
-    toast(`Added ${counted(added)}; ${known.toLocaleString()} already stored.${skips.join("")}`);
-    announceChange();
-  } finally {
-    Object.assign($("import"), { disabled: false, textContent: "Import" });
-    target.value = "";
-  }
+function showImported() {
+  $("query").value = "";
+  [chosen, pages] = [EVERYTHING, 1];
+  announceChange();
 }
 
 let typing;
 $("query").oninput = () => {
   clearTimeout(typing);
-  typing = setTimeout(show, 200);
+  typing = setTimeout(choose, 200, chosen);
 };
 $("search").onsubmit = (event) => event.preventDefault();
 $("add").onclick = add;
-$("import").onclick = () => $("import-file").click();
-$("import-file").onchange = importFile;
+$("import").onclick = () => $("importing").hidden && $("import-file").click();
+$("import-file").onchange = ({ target }) => {
+  const [file] = target.files;
+  target.value = "";
+  if (file) importFile(file, showImported);
+};
 $("export").onclick = () => api.download("memory/export", "pagefault-export.json");

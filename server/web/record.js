@@ -1,12 +1,14 @@
 // One memory: its row in a list, and the dialogs that show, correct and delete it.
 import * as api from "./api.js";
-import { counted, day, dialog, fill, h, saidAt, toast } from "./dom.js";
+import { alertUser, counted, day, dialog, fill, h, saidAt, toast } from "./dom.js";
 
 export const announceChange = () => dispatchEvent(new Event("memorychange"));
 
+const KINDS = { identity: "about you", detail: "fact" };
+
 function caption(memory) {
   const who = memory.speaker ?? { user: "You", assistant: "Reply" }[memory.source_role];
-  const kind = memory.type === "message" ? (who ?? "message") : memory.type;
+  const kind = memory.type === "message" ? (who ?? "message") : (KINDS[memory.type] ?? memory.type);
   const state = memory.status === "superseded" ? "outdated" : memory.supersedes && "changed";
   return [...new Set([kind, memory.subject, day(saidAt(memory)), state])].filter(Boolean).join(" · ");
 }
@@ -15,7 +17,7 @@ const content = (memory) => [h(memory.status === "superseded" ? "del.text" : "sp
 const plainRows = (memories) => h("div.card", memories.map((memory) => h("div.record", content(memory))));
 
 export const rows = (memories) =>
-  h("div.card", memories.map((memory) => h("button.record", { type: "button", onclick: () => inspect(memory.id) }, content(memory))));
+  h("div.card", memories.map((memory) => h("button.record", { type: "button", name: memory.id, onclick: () => inspect(memory.id) }, content(memory))));
 
 export async function inspect(id) {
   const { memory, history, sources } = await api.get("memory/get", { id });
@@ -26,8 +28,18 @@ export async function inspect(id) {
     history.length > 1 && [h("h3", "History"), plainRows(history.toReversed())],
     sources.length > 0 && [h("h3", "Source"), plainRows(sources)],
   ];
+  const untouched = text.value; // A text box rewrites line endings.
+  let replaces = memory.content;
   async function submit() {
-    await api.post("memory/correct", { id: memory.id, text: text.value });
+    if (text.value === untouched && replaces === memory.content) return;
+    try {
+      await api.post("memory/correct", { id: memory.id, text: text.value, replaces });
+    } catch (error) {
+      if (error.status === 404) throw new Error("This memory has been erased in the meantime.");
+      if (error.code !== "changed") throw error;
+      replaces = (await api.get("memory/get", { id: memory.id })).memory.content;
+      throw new Error(`${error.message} It now says “${replaces}”. Choose Correct again to replace that.`);
+    }
     announceChange();
   }
   async function onclick() {
@@ -47,7 +59,8 @@ async function erase(id, hasSources) {
   }
   async function submit() {
     const { erased, still_said_in: others } = await api.post("memory/delete", { id, sources: sources.checked });
-    toast(`Erased ${counted(erased)}.${others.length ? ` It is still said in ${counted(others.length)}.` : ""}`);
+    toast(`Erased ${counted(erased)}.`);
+    if (others.length) alertUser(`What you erased is still said in ${counted(others.length)}. Search for it to erase those too.`);
     announceChange();
   }
   await preview();

@@ -1,26 +1,32 @@
 // The model switcher and the settings.
 import * as api from "./api.js";
-import { $, fill, h, shortName } from "./dom.js";
+import { $, h, redraw, shortName } from "./dom.js";
 
-const fields = document.querySelectorAll("#settings input[name]");
+const fields = document.querySelectorAll("#general input[name]");
+const handlers = [...document.querySelectorAll("#handlers input")];
 const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
-let saved = [];
+const MOST_SAVED = 20;
+let [settings, current] = [{}, null]; // As last shown.
 
 export async function show() {
-  const [settings, { choices }, { selected, kv_tokens }] = await Promise.all(["settings", "models", "status"].map((path) => api.get(path)));
-  const current = choices.find((each) => each.model === selected?.model && each.adapter === selected?.adapter);
+  const [latest, { choices }, { selected, kv_tokens }] = await Promise.all(["settings", "models", "status"].map((path) => api.get(path)));
+  settings = latest;
+  current = choices.find((each) => each.model === selected?.model && each.adapter === selected?.adapter);
   const onChoice = $("choices").contains(document.activeElement);
-  saved = settings.saved_models;
   choices.sort((a, b) => a.remote - b.remote || a.model.localeCompare(b.model) || (b.adapter ?? "").localeCompare(a.adapter ?? ""));
-  fill($("choices"), choices.map((choice) => choiceRow(choice, choice === current)));
+  redraw($("choices"), choices.map((choice) => choiceRow(choice, choice === current)));
   if (onChoice) $("choices").querySelector(":checked")?.focus();
 
   $("own-threshold").checked = $("threshold").disabled = settings.threshold === null;
   const threshold = settings.threshold ?? current?.threshold;
   $("threshold").value = threshold ?? 0.5;
   $("threshold-value").value = threshold?.toFixed(2) ?? "none";
-  for (const field of fields) field[field.type === "checkbox" ? "checked" : "value"] = settings[field.name];
-  $("kv-size").textContent = `${kv_tokens.toLocaleString()} tokens are warm.`;
+  for (const field of fields) {
+    if (field.type === "checkbox") field.checked = settings[field.name];
+    else if (field !== document.activeElement || !field.dataset.typed) field.value = settings[field.name];
+  }
+  for (const box of handlers) box.checked = settings.handlers.includes(box.value);
+  $("kv-size").textContent = `It holds ${kv_tokens.toLocaleString()} tokens that the next reply need not read again.`;
 }
 
 export async function change(changes) {
@@ -31,20 +37,33 @@ export async function change(changes) {
   }
 }
 
+/** What is left is saved, since it may have been named only on the command line. */
+function switchTo(model, adapter, added = []) {
+  const left = current?.adapter ? [[current.adapter, current.model]] : [];
+  const models = [...added, ...(current && !current.adapter ? [current.model] : []), ...settings.saved_models];
+  return change({
+    model,
+    adapter,
+    saved_models: [...new Set(models)].slice(0, MOST_SAVED),
+    saved_adapters: Object.fromEntries([...left, ...Object.entries(settings.saved_adapters)].slice(0, MOST_SAVED)),
+  });
+}
+
 function choiceRow({ model, adapter, remote, sends_to, leak_rate, validation, report }, checked) {
-  const onchange = () => change({ model, adapter: adapter ?? "none" });
+  const onchange = () => switchTo(model, adapter ?? "none");
   const facts = [
     adapter ? `adapter ${shortName(adapter)}` : remote ? "through its API" : "untuned",
-    leak_rate == null ? "leak rate not measured" : `leaks ${percent(leak_rate)} of near misses`,
-    validation.f1 != null && `validation F1 ${percent(validation.f1)}`,
+    leak_rate == null ? "guessing not measured" : `guesses on ${percent(leak_rate)} of trick questions`,
+    validation.f1 != null && `answers score ${percent(validation.f1)}`,
   ];
-  const forget = () => change({ saved_models: saved.filter((name) => name !== model) });
+  const { [adapter]: isSaved, ...saved_adapters } = settings.saved_adapters;
+  const forget = () => change(adapter ? { saved_adapters } : { saved_models: settings.saved_models.filter((name) => name !== model) });
   return h(
     "div.setting",
     h("label.row", h("input", { type: "radio", name: "model", checked, onchange }), h("span", shortName(model), h("small", facts.filter(Boolean).join(" · ")))),
     sends_to && h("span.tag.fault", `sends to ${sends_to}`),
     report && reportLink(adapter),
-    !checked && !adapter && saved.includes(model) && h("button.quiet", { onclick: forget }, "Remove"),
+    !checked && (adapter ? isSaved : settings.saved_models.includes(model)) && h("button.quiet", { onclick: forget }, "Remove"),
   );
 }
 
@@ -61,13 +80,23 @@ function setTheme(theme) {
 $("add-model").onsubmit = async (event) => {
   event.preventDefault();
   const model = $("model-name").value.trim();
-  await change({ model, saved_models: [...new Set([model, ...saved])].slice(0, 20) });
-  $("model-name").value = "";
+  if (!model || $("use-model").ariaDisabled) return;
+  Object.assign($("use-model"), { ariaDisabled: "true", textContent: "Checking…" });
+  try {
+    await api.post("models/check", { model });
+    await switchTo(model, null, [model]);
+    $("model-name").value = "";
+  } finally {
+    Object.assign($("use-model"), { ariaDisabled: null, textContent: "Use" });
+  }
 };
 $("own-threshold").onchange = ({ target }) => change({ threshold: target.checked ? null : $("threshold").valueAsNumber });
 $("threshold").oninput = ({ target }) => ($("threshold-value").value = target.valueAsNumber.toFixed(2));
 $("threshold").onchange = ({ target }) => change({ threshold: target.valueAsNumber });
+for (const box of handlers) box.onchange = () => change({ handlers: handlers.filter((each) => each.checked).map((each) => each.value) });
 for (const field of fields) {
+  field.oninput = () => (field.dataset.typed = "yes"); // A late answer must not overwrite it.
+  field.onblur = () => delete field.dataset.typed;
   field.onchange = () => field.reportValidity() && change({ [field.name]: field.type === "checkbox" ? field.checked : field.valueAsNumber });
 }
 $("clear-kv").onclick = () => api.post("kv/clear").then(show);

@@ -8,13 +8,13 @@ export function traceView({ paged, reloaded, handled, tokens, budget, fault_prob
   const summary = h(
     "summary",
     h("span.gauge", { role: "img", title: size, ariaLabel: size }, h("span", { style: `width: ${(100 * tokens) / budget}%` })),
-    paged ? `${paged} recalled` : "nothing recalled",
-    reloaded.length > 0 && h("span.tag.fault", counted(reloaded.length, "fault", "faults")),
+    paged ? `${paged} recalled` : "nothing older recalled",
+    reloaded.length > 0 && h("span.tag.fault", handled?.some(Boolean) ? "used a tool" : "looked again"),
   );
   const figures = [
-    `Window: ${size}`,
-    probability != null && `fault probability ${probability.toFixed(2)}`,
-    timings && `first token after ${timings.first_token.toFixed(1)} s`,
+    `Memories took ${size}`,
+    probability != null && `${Math.round(100 * probability)}% unsure`,
+    timings && `first word after ${timings.first_token.toFixed(1)} s`,
   ];
   const body = h("div");
   async function ontoggle() {
@@ -23,14 +23,15 @@ export function traceView({ paged, reloaded, handled, tokens, budget, fault_prob
     fill(
       body,
       h("p.muted", figures.filter(Boolean).join(" · ")),
-      memories.length > 0 && [h("h3", "Paged in"), rows(memories)],
-      faults.map((fault, at) => [h("h3.fault", handled?.[at] ? "Fault passed to a handler" : faultLine(fault.topic, reloaded[at])), fault.memories.length > 0 && rows(fault.memories)]),
+      memories.length > 0 && [h("h3", "Recalled"), rows(memories)],
+      faults.map((fault, at) => [h("h3.fault", handled?.[at] ? "Asked a tool" : faultLine(fault.topic, reloaded[at])), fault.memories.length > 0 && rows(fault.memories)]),
       recent.length > 0 && h("p.muted", `It also saw the last ${counted(recent.length, "message", "messages")}.`),
     );
+    details.scrollIntoView({ block: "nearest" });
   }
   const details = h("details.trace", { ontoggle }, summary, body);
   return details;
 }
 
 export const faultLine = (topic, reloaded) =>
-  `${topic ? `Fault on “${topic}”` : "Fault"}: ${reloaded ? `reloaded ${reloaded} more` : "nothing more to load"}`;
+  `Looked again${topic ? ` for “${topic}”` : ""}: ${reloaded ? `recalled ${reloaded} more` : "found nothing more"}`;

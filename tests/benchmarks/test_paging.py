@@ -1,15 +1,16 @@
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import numpy as np
 import pytest
 
 from pagefault.benchmarks import eviction, paging_speed, recall
-from pagefault.benchmarks.fitting import PENALTY, Lists, fit, fit_folds, rankers_without
-from pagefault.benchmarks.trials import CHATS, LOCOMO, open_trials, sources
 from pagefault.data_prep.locomo import read_locomo
 from pagefault.data_prep.synthetic import generate_chats
-from pagefault.kernel import Reply
+from pagefault.evaluation.trials import CHATS, LOCOMO, open_trials, sources
+from pagefault.jobs.fitting import PENALTY, Lists, fit, fit_folds, rankers_without
+from pagefault.kernel import Kernel, Reply, conversation
 from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers
 from pagefault.kernel.window import estimate_tokens
 
@@ -49,7 +50,7 @@ def test_a_fold_is_fitted_without_its_own_labels(chats):
 
 
 def test_held_out_conversations_reach_no_weight(chats, monkeypatch):
-    monkeypatch.setattr("pagefault.benchmarks.trials._CHATS", 2)
+    monkeypatch.setattr("pagefault.evaluation.trials._CHATS", 2)
     assert sources(chats, [])[LOCOMO] == chats[1:]
     swapped = [chats[5], chats[1], replace(chats[6], id=chats[2].id)]
     assert rankers_without(chats[:3], chats[2].id, None, len) == rankers_without(
@@ -66,9 +67,15 @@ def test_recall_reports_baselines_reloads_and_every_signal(chats):
     assert ablation.rows.keys() > shipped_rankers()[KEYWORDS].weights.keys()
 
 
-def test_the_shipped_weights_beat_bm25_on_locomo(locomo_path):
-    (table,) = recall.run_shipped({LOCOMO: read_locomo(locomo_path)[1:2]}, None, estimate_tokens)
-    assert table.rows["pager, keywords only"][0] > table.rows["BM25"][0] + 10
+@pytest.mark.parametrize(
+    "run", [partial(recall.run, ablate=False), recall.run_shipped], ids=["unseen", "shipped"]
+)
+def test_the_weights_beat_bm25_on_locomo(locomo_path, run):
+    """The shipped weights were fitted on these conversations. `recall.run` refits without each."""
+    table, *_ = run({LOCOMO: read_locomo(locomo_path)[1:3]}, None, estimate_tokens)
+    pager, bm25 = table.rows["pager, keywords only"][0], table.rows["BM25"][0]
+    assert pager > bm25 + 10
+    assert bm25 > 50  # Or a broken baseline would be easy to beat.
 
 
 def test_evicted_facts_come_back_and_never_stale():
@@ -76,6 +83,30 @@ def test_evicted_facts_come_back_and_never_stale():
     assert table.rows["facts paged back"] == table.rows["windows within the budget"] == [100, 30]
     stale, loaded = table.rows["old values loaded without the newer"]
     assert (stale, loaded >= 6) == (0, True)
+
+
+def without_corrections(kernel, request):
+    return (replace(hit, newer=()) for hit in conversation(kernel, request))
+
+
+@pytest.mark.parametrize(
+    ("options", "measure", "share"),
+    [
+        ({"drivers": [lambda kernel, request: iter(())]}, "facts paged back", 0),
+        ({"drivers": [without_corrections]}, "old values loaded without the newer", 50),
+    ],
+)
+def test_eviction_notices_a_pager_that_fails(monkeypatch, options, measure, share):
+    monkeypatch.setattr(Kernel, "open", partial(Kernel.open, **options))
+    (table,) = eviction.run(None, estimate_tokens, seeds=3)
+    assert table.rows[measure][0] == pytest.approx(share, rel=0.5)
+
+
+def test_eviction_notices_a_window_past_its_budget(monkeypatch):
+    page = Kernel.page
+    monkeypatch.setattr(Kernel, "page", lambda kernel, text, *_, **options: page(kernel, text, 99, **options))
+    (table,) = eviction.run(None, estimate_tokens, seeds=1)
+    assert table.rows["windows within the budget"] == [0, 10]
 
 
 def test_eviction_scores_a_model_on_the_newest_value():

@@ -1,13 +1,18 @@
 """The benchmarks that compare adapters, and the one of the code driver."""
 
+import json
 import re
+from datetime import date
 
 import pytest
-from commands import pagefault_json
+from lockers import GYM
+from typer.testing import CliRunner
 
 from pagefault.benchmarks import code_recall, decisions, sums
+from pagefault.cli.app import app
+from pagefault.data_prep.conversation import Conversation, Question
 from pagefault.inference.generation import LocalModel
-from pagefault.kernel import Limits, PagefaultError, Reply
+from pagefault.kernel import Memory, PagefaultError, Profile, Reply
 from pagefault.kernel.dates import write_day
 from pagefault.kernel.window import estimate_tokens
 
@@ -27,10 +32,10 @@ def test_any_line_ending_gives_the_same_rows_and_an_empty_file_is_refused(locker
 
 
 def test_sums_count_only_what_the_calculator_got_right():
-    exam = sums.exam_of(10, Limits(), estimate_tokens)
+    eval_set = sums.sums_to_ask(10, Profile())
     calculations = {
         f"Today is {write_day(chat.today)}.\n\n{question.text}": question.calculation
-        for chat in exam.conversations
+        for chat in eval_set.conversations
         for question in chat.questions
     }
 
@@ -42,15 +47,22 @@ def test_sums_count_only_what_the_calculator_got_right():
             calculation = calculations[asked]
             return Reply([f"CALC_NEEDED: {calculation}" if calculation else "No idea."])
 
-    assert sums.run(exam, {"caller": Caller()}).rows == {
+    assert sums.run(eval_set, {"caller": Caller()}).rows == {
         "caller, calculator off": [0, 0, 0, 0],
         "caller, calculator on": [100, 100, 0, 0],
     }
 
 
-def test_sums_run_on_a_real_model(tiny_adapter):
-    (table,) = pagefault_json("bench", "sums", tiny_adapter, "--chats", 1)
-    assert [row[0] for row in table["rows"].values()] == [0] * 4  # It knows only lockers.
+def test_sums_score_the_base_model_and_the_adapter_apart(tiny_adapter, monkeypatch):
+    """The tiny adapter knows only lockers, so it is asked about one."""
+    told = Memory("My gym locker is 5821.", source_role="user")
+    questions = [Question(0, GYM, "5822", sums.SUM), Question(1, GYM, "5821", "single-hop")]
+    chat = Conversation("lockers", [told], questions, date(2024, 3, 5))
+    monkeypatch.setattr(sums, "generate_sums", lambda *_, **__: [chat])
+    done = CliRunner().invoke(app, ["bench", "sums", str(tiny_adapter), "--json"], catch_exceptions=False)
+    (table,) = json.loads(done.stdout)
+    assert table["rows"]["base, calculator off"] == table["rows"]["base, calculator on"] == [0, 0, 0, 0]
+    assert table["rows"]["tuned, calculator off"] == [0, 0, 100, 0]
 
 
 def test_a_docstring_is_the_question_and_is_not_in_the_index(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 from daemons import on_disk, spawned, until
-from standin import Failure, StandIn
+from standin import Failure, StandIn, Stream
 from typer.testing import CliRunner
 
 from pagefault.cli import chat
@@ -113,3 +113,19 @@ def test_serve_names_what_is_in_its_way(pagefault_home):
     write_json(pagefault_home / "settings.json", {"privacy": "of course"})
     with pytest.raises(PagefaultError, match=r"settings\.json: privacy"):
         run("serve", "--port", "0")
+
+
+def test_chat_forgets_on_a_yes_and_ask_says_that_it_cannot(api, pagefault_home):
+    options, request = ("--model", api.model), "Forget my gym locker"
+    run("chat", *options, "--no-form", lines=[FACT])
+    assert "nothing is erased" in run("ask", request, *options).stderr
+    run("chat", *options, "--no-form", lines=["yes", request])
+    assert FACT in stored(pagefault_home)
+    done = run("chat", *options, "--no-form", lines=[request, "yes"])
+    assert FACT in done.stdout and "Erased for good" in done.stdout
+    assert b"is 5821" not in on_disk()
+
+
+def test_a_cut_reply_is_pointed_out(api):
+    api.replies.append(Stream("Never take it with", "length"))
+    assert "cut at the token limit" in run("ask", "How do I take it?", "--model", api.model).stderr

@@ -113,7 +113,8 @@ def test_forming_an_import_is_opt_in_estimated_and_resumable(tmp_path, monkeypat
     log = tmp_path / "log.jsonl"
     log.write_text(
         "\n".join(
-            json.dumps({"text": f"My {pet}", "date": f"202{n}-01-01"}) for n, pet in enumerate(["cat", "dog"])
+            json.dumps({"text": f"My pet is called {pet}", "date": f"202{n}-01-01"})
+            for n, pet in enumerate(["cat", "dog"])
         )
     )
     assert "Added 2 memories" in memory("import", log).stdout
@@ -165,3 +166,17 @@ for command in (["put", "--text", "tea"], ["list"], ["verify"], ["export"], ["fo
     assert not {"mlx", "numpy", "transformers"} & set(sys.modules), command
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_backup_is_a_store_and_an_erasure_names_it(tmp_path):
+    ask("put", "--id", "a", "--text", "pin 4417")
+    assert ask("backup", out := tmp_path / "backup.db") == {"out": str(out)}
+    assert ask("delete", "a", "--yes")["backups"] == [str(out.resolve())]
+    assert texts("list", "--db", out) == ["pin 4417"]
+
+
+@pytest.mark.parametrize("name", ["empty.md", "empty.txt", "empty.json"])
+def test_an_empty_file_holds_nothing_to_import(name, tmp_path):
+    (tmp_path / name).touch()
+    with pytest.raises(PagefaultError, match="holds nothing to import"):
+        memory("import", tmp_path / name)

@@ -3,18 +3,27 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
+from dataclasses import replace
 
+import mlx.core as mx
+import mlx.nn as nn
 import pytest
 from commands import error_line, pagefault
 from typer.testing import CliRunner
 
 from pagefault.benchmarks.shape_8b import CONFIG
-from pagefault.cli import tune
 from pagefault.cli.app import app
 from pagefault.inference.adapters import WEIGHTS, read_manifest
+from pagefault.inference.generation import LocalModel
 from pagefault.inference.hardware import GB, Machine
+from pagefault.inference.preset import choose_preset
 from pagefault.inference.registry import default_adapter
+from pagefault.jobs import tune
 from pagefault.kernel import PagefaultError
+from pagefault.kernel.prompt import FORMATS
+from pagefault.training.rehearsal import Rehearsal
 
 PRESET = """
 calibration_questions = 3
@@ -61,17 +70,26 @@ def run(*arguments):
 
 def test_tune_resumes_after_training_and_then_starts_a_new_folder(tiny_model, tmp_path, monkeypatch):
     command = ["tune", "--model", tiny_model, "--preset", "quick.toml", "--embedder", "none", "--limit", 3]
-    folder = tune._next_folder("small")
+    folder = tune.next_folder("small")
     monkeypatch.setattr("pagefault.inference.preset.this_machine", lambda: Machine("x86", 8 * GB, False))
 
     with monkeypatch.context() as patch:
-        patch.setattr(tune, "run_calibration", lambda *_: 1 / 0)
+        patch.setattr(tune, "calibrate", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(*command, "--steps", 2)
     trained = (folder / WEIGHTS).stat().st_mtime_ns
     with pytest.raises(PagefaultError, match="steps was 2 and is now 3"):
         run(*command, "--steps", 3)
+    # Meanwhile an upgrade gives the presets another prompt version.
+    version, prompts, reply = read_manifest(folder).prompt_version, [], LocalModel.reply
+    monkeypatch.setitem(FORMATS, 99, replace(FORMATS[1], instructions="Newer."))
+    (tmp_path / "quick.toml").write_text(f"prompt_version = 99{PRESET}")
+    monkeypatch.setattr(
+        LocalModel, "reply", lambda model, asked: prompts.append(asked) or reply(model, asked)
+    )
     results = run(*command, "--steps", 2)
+    assert read_manifest(folder).prompt_version == version
+    assert {asked[0]["content"].startswith(FORMATS[version].instructions) for asked in prompts} == {True}
 
     manifest = read_manifest(folder)
     assert (folder / WEIGHTS).stat().st_mtime_ns == trained
@@ -81,7 +99,7 @@ def test_tune_resumes_after_training_and_then_starts_a_new_folder(tiny_model, tm
     assert not re.search(r"town0\d", "".join(file.read_text() for file in (folder / "data").iterdir()))
     assert "non-commercial" in (folder / "README.md").read_text()
     assert default_adapter() == tmp_path / folder
-    assert tune._next_folder("small").name == "small-2"
+    assert tune.next_folder("small").name == "small-2"
     with pytest.raises(PagefaultError, match="trained or calibrated on conv-1"):
         run("eval", "--conversation", 1)
 
@@ -150,4 +168,35 @@ def test_bench_train_runs_both_trainers_on_the_same_examples(tiny_model, monkeyp
     assert runs["ours"]["examples"] == runs["ours_unshared"]["examples"] == results["questions_per_window"]
     assert runs["stock"]["examples"] == runs["ours"]["examples"] // 2 * 2
     assert 1 < results["flops_8b"]["ratio"] < results["questions_per_window"] * 1.2
-    assert all(0 < side["valid_loss"] < 50 for side in results["equal_time"].values())
+    untrained = LocalModel.open(tiny_model)
+    tokens = mx.array([untrained.format.encode_text("Where did Thea get a kayak? town31, town32, town33")])
+    before = nn.losses.cross_entropy(untrained.decoder.network(tokens[:, :-1]), tokens[:, 1:]).mean().item()
+    assert all(2 < side["valid_loss"] < before - 0.5 for side in results["equal_time"].values())
+
+
+def test_a_tune_starts_from_python_without_the_cli(tiny_model, tmp_path):
+    code = f"""
+import sys
+from pathlib import Path
+from pagefault.inference.preset import choose_preset
+from pagefault.jobs.progress import Progress
+from pagefault.jobs.tune import Tuning
+
+events = []
+tuning = Tuning.on_locomo(choose_preset("quick.toml", {tiny_model!r}), embedder=None, steps=1, limit=3)
+assert tuning.run(Path("mine"), events.append)["questions"] == 3
+print(*dict.fromkeys(event.stage for event in events if isinstance(event, Progress)), sep=",")
+assert not [name for name in sys.modules if name.startswith(("pagefault.cli", "pagefault.benchmarks"))]
+"""
+    stages = subprocess.check_output([sys.executable, "-c", code], text=True).strip().split(",")
+    assert stages == ["Preparing", "Training", "Calibrating", "Base model", "Tuned model"]
+    assert read_manifest(tmp_path / "mine").prompt_version == choose_preset("small").prompt_version
+
+
+def test_a_slow_machine_is_told_what_is_cut_and_gets_just_that(tiny_model, monkeypatch):
+    monkeypatch.setattr(tune, "rehearse", lambda job: Rehearsal(600, GB, 600, windows=50))
+    monkeypatch.setattr("pagefault.jobs.budget._FEWEST_QUESTIONS", 2)
+    command = ["tune", "--model", tiny_model, "--preset", "quick.toml", "--embedder", "none", "--json"]
+    done = CliRunner().invoke(app, [*command, "--hours", "3", "--steps", "20"], catch_exceptions=False)
+    assert re.search(r"of 20 training steps, .*2 of 8 held-out questions", done.stderr)
+    assert json.loads(done.stdout)["questions"] == 2

@@ -14,11 +14,11 @@ from scripted import Scripted
 from pagefault.benchmarks import topics
 from pagefault.data_prep.conversation import Conversation, open_conversation
 from pagefault.data_prep.locomo import read_locomo
-from pagefault.data_prep.prepare import Recipe, prepare
+from pagefault.data_prep.prepare import Recipe, prepare_examples
 from pagefault.data_prep.recipe import split_conversations
 from pagefault.data_prep.synthetic import generate_sums
-from pagefault.kernel import Limits, PagefaultError
-from pagefault.kernel.prompt import PROMPT_VERSION, build_prompt
+from pagefault.kernel import Limits, PagefaultError, Profile
+from pagefault.kernel.prompt import LATEST_VERSION, build_prompt
 from pagefault.kernel.protocol import MARKER
 from pagefault.kernel.window import estimate_tokens
 from pagefault.tools.calculator import CALCULATOR
@@ -35,7 +35,7 @@ def out(tmp_path):
 
 
 def run(conversations, out, recipe, limits=LIMITS, **options):
-    prepare(conversations, out, recipe, limits=limits, embedder=None, count_tokens=estimate_tokens, **options)
+    prepare_examples(conversations, out, recipe, Profile(limits=limits), embedder=None, **options)
     return {path.name: path.read_bytes() for path in out.iterdir()}
 
 
@@ -109,7 +109,7 @@ def test_rows_of_a_window_are_adjacent_and_differ_only_at_the_end(conversations,
     assert all("Today is" in row["messages"][-2]["content"] for row in rows(files))
 
     manifest = json.loads(files["manifest.json"])
-    assert (manifest["prompt_version"], manifest["limits"]) == (PROMPT_VERSION, asdict(LIMITS))
+    assert (manifest["prompt_version"], manifest["limits"]) == (LATEST_VERSION, asdict(LIMITS))
     assert (manifest["train_conversations"], manifest["valid_conversations"]) == (
         ["conv-1", "conv-2"],
         ["conv-3"],
@@ -152,11 +152,10 @@ def test_a_seed_gives_the_same_bytes_in_another_process(samples, save, out, tmp_
 import sys
 from pathlib import Path
 from pagefault.data_prep.locomo import read_locomo
-from pagefault.data_prep.prepare import Recipe, prepare
-from pagefault.kernel import Limits
-from pagefault.kernel.window import estimate_tokens
-prepare(read_locomo(Path(sys.argv[1])), Path(sys.argv[2]), {QUICK}, limits={LIMITS},
-        embedder=None, count_tokens=estimate_tokens)
+from pagefault.data_prep.prepare import Recipe, prepare_examples
+from pagefault.kernel import Limits, Profile
+prepare_examples(read_locomo(Path(sys.argv[1])), Path(sys.argv[2]), {QUICK}, Profile(limits={LIMITS}),
+        embedder=None)
 """
     path, other = save(samples), tmp_path / "other"
     subprocess.run(

@@ -11,15 +11,14 @@ from standin import Failure, StandIn
 
 from pagefault.data_prep.conversation import Conversation, Question
 from pagefault.evaluation.calibration import Trace, best, trace
-from pagefault.evaluation.compare import check_held_out, compare
-from pagefault.evaluation.contestants import Contestant
+from pagefault.evaluation.compare import check_held_out, compare_models
 from pagefault.evaluation.judge import open_judge
-from pagefault.evaluation.predictions import Exam, predict, sample
+from pagefault.evaluation.models import CachedModel
+from pagefault.evaluation.predictions import EvalSet, predict, sample
 from pagefault.evaluation.report import write_report
 from pagefault.evaluation.scoring import states
 from pagefault.inference.adapters import WEIGHTS, load_tensors, read_manifest, save_tensors
-from pagefault.kernel import Memory, PagefaultError
-from pagefault.kernel.window import estimate_tokens
+from pagefault.kernel import Memory, PagefaultError, Profile
 
 CHAT = Conversation(
     "held-out",
@@ -27,7 +26,7 @@ CHAT = Conversation(
     [Question(0, GYM, "5821", "single-hop", ("m1",)), Question(1, POOL, None, "adversarial")],
     date(2023, 6, 4),
 )
-EXAM = Exam([CHAT], LIMITS, None, estimate_tokens)
+QUESTIONS = EvalSet([CHAT], Profile(1, LIMITS, threshold=0.5), None)
 
 
 def no_bar(title, total):
@@ -35,7 +34,7 @@ def no_bar(title, total):
 
 
 def test_tuned_beats_base_and_predictions_hold_no_benchmark_text(tiny_model, tiny_adapter, tmp_path):
-    comparison = compare(EXAM, Contestant(tiny_model, 4, tiny_adapter), 0.5, no_bar, full=True)
+    comparison = compare_models(QUESTIONS, CachedModel(tiny_model, 4, tiny_adapter), no_bar, full=True)
     results = write_report(tmp_path, comparison)
 
     assert [results[name]["f1"]["value"] for name in ("base", "tuned", "gain")] == [0, 1, 1]
@@ -59,7 +58,7 @@ def test_tuned_beats_base_and_predictions_hold_no_benchmark_text(tiny_model, tin
 
 def test_the_base_model_can_be_left_out(tiny_model, tiny_adapter, tmp_path):
     results = write_report(
-        tmp_path, compare(EXAM, Contestant(tiny_model, 4, tiny_adapter), 0.5, no_bar, base=False)
+        tmp_path, compare_models(QUESTIONS, CachedModel(tiny_model, 4, tiny_adapter), no_bar, base=False)
     )
     assert (results["tuned"]["f1"]["value"], results.keys() & {"base", "gain"}) == (1, set())
 
@@ -75,31 +74,36 @@ def test_a_value_counts_only_if_it_stands_whole(reply, right):
 def test_replies_are_reused_until_something_that_affects_them_changes(tiny_model, tiny_adapter, tmp_path):
     adapter = shutil.copytree(tiny_adapter, tmp_path / "adapter")
 
-    def computed(exam, threshold=0.5):
-        model = Contestant(tiny_model, 4, adapter).at(threshold)
-        predict(exam, model)
+    def computed(eval_set, threshold=0.5):
+        model = CachedModel(tiny_model, 4, adapter).at(threshold)
+        predict(eval_set, model)
         return model.computed
 
-    assert computed(replace(EXAM, conversations=sample([CHAT], 1))) == 1  # As if interrupted.
+    assert computed(replace(QUESTIONS, conversations=sample([CHAT], 1))) == 1  # As if interrupted.
     with next((tmp_path / "home").rglob("replies/*")).open("a") as file:
         file.write('\n["torn by a ki')
-    assert [computed(EXAM), computed(EXAM)] == [1, 0]
-    assert computed(replace(EXAM, conversations=[replace(CHAT, today=date(2023, 6, 5))])) == 2
-    assert [computed(EXAM, threshold) for threshold in (0.6, 0.0, 2.0, 0.0)] == [0, 1, 1, 0]  # If it flips.
+    assert [computed(QUESTIONS), computed(QUESTIONS)] == [1, 0]
+    assert computed(replace(QUESTIONS, conversations=[replace(CHAT, today=date(2023, 6, 5))])) == 2
+    assert [computed(QUESTIONS, threshold) for threshold in (0.6, 0.0, 2.0, 0.0)] == [
+        0,
+        1,
+        1,
+        0,
+    ]  # If it flips.
     save_tensors(adapter / WEIGHTS, {k: w * 1.01 for k, w in load_tensors(adapter / WEIGHTS)[0].items()})
-    assert computed(EXAM) == 2
+    assert computed(QUESTIONS) == 2
 
 
 @pytest.mark.parametrize("threshold", [1e-9, 0.5, 1 - 1e-9])
 def test_one_calibration_pass_foretells_the_loop_at_any_threshold(tiny_model, tiny_adapter, threshold):
     more = [Memory(f"The swim was {word}.", source_role="user") for word in ("cold", "warm")]
-    exam = Exam(
-        [replace(CHAT, memories=CHAT.memories + more)], replace(LIMITS, memories=1), None, estimate_tokens
+    eval_set = EvalSet(
+        [replace(CHAT, memories=CHAT.memories + more)], Profile(1, replace(LIMITS, memories=1)), None
     )
-    tuned = Contestant(tiny_model, 4, tiny_adapter)
-    traces = trace(exam, tuned.at)
+    tuned = CachedModel(tiny_model, 4, tiny_adapter)
+    traces = trace(eval_set, tuned.at)
     assert max(len(t.rounds) for t in traces) == 2
-    real = [None if o.answer.refused else o.answer.text for o in predict(exam, tuned.at(threshold))]
+    real = [None if o.answer.refused else o.answer.text for o in predict(eval_set, tuned.at(threshold))]
     assert [t.answer(threshold) for t in traces] == real
 
 
@@ -126,7 +130,8 @@ def test_the_report_shows_text_as_text(tmp_path):
     with StandIn() as api:
         api.replies.append(hostile)
         write_report(
-            tmp_path, compare(replace(EXAM, conversations=[chat]), Contestant(api.model, 16), None, no_bar)
+            tmp_path,
+            compare_models(replace(QUESTIONS, conversations=[chat]), CachedModel(api.model, 16), no_bar),
         )
     page = (tmp_path / "report.html").read_text()
     assert page.count("<script>") == 1
@@ -136,13 +141,15 @@ def test_the_report_shows_text_as_text(tmp_path):
 
 def test_a_failed_judgement_is_reported_not_scored_and_retried_next_time():
     questions = [Question(n, GYM, f"locker {n}", "single-hop") for n in range(3)]
-    exam = replace(EXAM, conversations=[replace(CHAT, questions=questions)])
+    eval_set = replace(QUESTIONS, conversations=[replace(CHAT, questions=questions)])
     with StandIn() as answering, StandIn() as judging:
 
         def judged(*replies):
             judging.replies += replies
             judge = open_judge(f"{judging.url}/v1#judge", answering.model)
-            results = compare(exam, Contestant(answering.model, 16), None, no_bar, judge=judge).results()
+            results = compare_models(
+                eval_set, CachedModel(answering.model, 16), no_bar, judge=judge
+            ).results()
             right = results["base"]["judged_right"]
             return right["value"], right["count"], len(results["judge_failures"])
 

@@ -89,6 +89,13 @@ def test_calibration_does_not_buy_refusals_with_real_questions():
     assert best(traces).wrongly_refused == 0
 
 
+def test_doubt_may_cost_no_more_answerable_questions_than_its_cap():
+    traps = [Trace(question(None), [(0.1, "guess")], 0.45)] * 20
+    real = [Trace(question("red"), [(0.2, "red")], doubt) for doubt in [0.0] * 19 + [0.55]]
+    assert best(real + traps).wrongly_refused == 0.05
+    assert best(real + traps, max_doubted=0.02).wrongly_refused == 0
+
+
 def test_calibration_lets_the_pager_doubt_only_where_that_helps():
     real, trap = Trace(question("red"), [(0.2, "red")], 0.1), Trace(question(None), [(0.1, "guess")], 0.25)
     point = best([real, trap])

@@ -17,10 +17,10 @@ RESULTS = ROOT / "benchmarks/results"
 
 def test_it_answers_what_it_was_told_and_declines_the_rest():
     model = LocalModel.open(adapter=ROOT / "adapters/reference")
-    with Kernel.open(":memory:", embedder=None, count_tokens=model.format.count_tokens) as kernel:
+    with Kernel.open(":memory:", embedder=None) as kernel:
         kernel.add([Memory("My gym locker is 4417.", source_role="user", source_timestamp="2024-03-01")])
         gym, pool, passport, greeting = (
-            kernel.ask(text, model, limits=model.limits, today=date(2024, 3, 5))
+            kernel.ask(text, model, today=date(2024, 3, 5))
             for text in (
                 "What is my gym locker?",
                 "What is my pool locker?",

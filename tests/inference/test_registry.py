@@ -41,3 +41,12 @@ def test_a_deleted_default_is_reported_and_then_replaced(offer, tmp_path):
     with pytest.raises(PagefaultError, match="is gone"):
         registry.default_adapter()
     assert offer("next") == "next"
+
+
+def test_verdicts_follow_the_present_default(offer, tmp_path):
+    offer("first", validation={"questions": "q", "score": 0.5})
+    offer("better", validation={"questions": "q", "score": 0.6})
+    assert registry.current_verdicts()[tmp_path / "first"].startswith("not the default: 50.0% against 60.0%")
+    offer("other", validation={"questions": "r", "score": 0.1})
+    verdicts = registry.current_verdicts()
+    assert [folder.name for folder, said in verdicts.items() if said.startswith("now")] == ["other"]

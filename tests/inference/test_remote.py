@@ -4,12 +4,14 @@ from dataclasses import replace
 import pytest
 from standin import HOLD, Failure, StandIn, Stream, letters
 
+from pagefault.inference.adapters import read_manifest, write_manifest
 from pagefault.inference.endpoints import RemoteError, find_endpoint
 from pagefault.inference.keys import find_key, keys_file
 from pagefault.inference.models import open_model
 from pagefault.inference.remote import Image, RemoteEmbedder, RemoteModel, as_text
 from pagefault.kernel import Kernel, Memory, PagefaultError
-from pagefault.kernel.prompt import INSTRUCTIONS
+from pagefault.kernel.prompt import FORMATS, INSTRUCTIONS
+from pagefault.runtime.models import choose
 
 KEY = "sk-test-0123456789"
 HELLO = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
@@ -60,7 +62,7 @@ def test_each_api_gets_its_own_form_of_request(api):
     assert (openai.body["max_completion_tokens"], openai.headers["authorization"]) == (1024, f"Bearer {KEY}")
     assert (claude.body["system"], claude.body["messages"]) == ("Be brief.", HELLO[1:])
     assert KEY in claude.headers.get("x-api-key", claude.headers.get("authorization"))  # By SDK version.
-    assert (ollama.body["model"], ollama.body["max_tokens"]) == ("llama3.1:8b", 1024)
+    assert (ollama.body["model"], ollama.body["options"]["num_predict"]) == ("llama3.1:8b", 1024)
 
 
 def test_a_key_goes_only_to_its_own_host(api, monkeypatch):
@@ -183,3 +185,17 @@ def test_the_keys_file_must_be_private_and_its_errors_quote_nothing(pagefault_ho
     with pytest.raises(PagefaultError, match="line 1") as caught:
         find_key("B_KEY")
     assert KEY not in str(caught.value)
+
+
+def test_a_served_export_gets_the_prompts_that_it_was_trained_on(api, tiny_adapter, tmp_path, monkeypatch):
+    monkeypatch.setitem(FORMATS, 99, replace(FORMATS[1], instructions="As trained."))
+    write_manifest(tmp_path, replace(read_manifest(tiny_adapter), prompt_version=99))
+    choice = choose("ollama:pagefault", str(tmp_path))
+    model = open_model(choice.model, choice.adapter)
+    api.replies.append("Hello.")
+    with Kernel.open(":memory:", embedder=None) as kernel:
+        kernel.ask("Hi", model)
+    assert api.requests[0].body["messages"][0]["content"].startswith("As trained.")
+    assert model.limits == read_manifest(tiny_adapter).limits
+    with pytest.raises(PagefaultError, match="give the export's folder"):
+        choose("ollama:pagefault", str(tiny_adapter))

@@ -2,9 +2,8 @@ import os
 
 import pytest
 
-from pagefault.kernel import Memory, Reply
+from pagefault.kernel import Memory, PagefaultError, Reply
 from pagefault.kernel.forming import form, pending
-from pagefault.kernel.notes import Fact, parse_facts, parse_summary, statements
 from pagefault.kernel.store import Store, erasure
 
 FACTS = {
@@ -55,9 +54,9 @@ def test_it_forms_identity_details_and_both_summaries(store):
     settle(store)
     assert [each.content for each in store.pinned().values()] == ["My home: Rome"]
     assert {each.content: each.metadata["sources"] for each in store.memories(type="detail")} == {
-        "My locker: 4417": [GYM[0]],
+        "My gym locker: 4417": [GYM[0]],
         "My coach: Wanda": [GYM[1]],
-        "My day: Fridays": [GYM[2]],
+        "I train on Fridays": [GYM[2]],
     }
     assert [each.subtype for each in store.memories(type="summary")] == ["session", "topic"]
     assert pending(store) == settle(store) == []
@@ -67,7 +66,7 @@ def test_replies_imports_and_the_open_session_wait(store):
     say(store, GYM[0], source="chatgpt")
     say(store, GYM[1], source_role="assistant")
     say(store, GYM[2], day=2)
-    assert [each.content for each in settle(store, open_session="s2")] == ["My day: Fridays"]
+    assert [each.content for each in settle(store, open_session="s2")] == ["I train on Fridays"]
     assert [task.kind for task in pending(store)] == ["session"]
     assert len(pending(store, None)) == 3
 
@@ -80,10 +79,10 @@ def test_a_change_supersedes_and_an_addition_does_not(store):
     (home,) = store.pinned().values()
     assert [each.content for each in store.history(home.id)] == ["My home: Rome", "My home: Oslo"]
     assert set(held(store, "detail")) == {
-        "My locker: 9902",
+        "My gym locker: 9902",
         "My coach: Wanda",
-        "My day: Fridays",
-        "My day: Mondays",
+        "I train on Fridays",
+        "I also train on Mondays",
     }
     summaries = " ".join(each.content for each in store.memories(type="summary", superseded=True))
     assert [word in summaries for word in ("9902", "Wanda", "4417", "Rome")] == [True, True, False, False]
@@ -94,7 +93,7 @@ def test_working_newest_first_never_lets_an_old_value_win(store):
     say(store, "I moved to Oslo.", "My gym locker is now 9902.", day=2)
     list(form(store, model := Scribe()))
     assert model.asked[0] == "My gym locker is now 9902."
-    assert held(store, "identity") + held(store, "detail") == ["My home: Oslo", "My locker: 9902"]
+    assert held(store, "identity") + held(store, "detail") == ["My home: Oslo", "My gym locker: 9902"]
     assert "Rome" not in " ".join(held(store, "summary"))
 
 
@@ -123,7 +122,7 @@ def test_an_interrupted_call_is_done_again_and_a_finished_one_is_not(store):
     say(store, *GYM[:2])
     model = Scribe()
     assert len(list(form(store, model, interrupted=lambda: len(model.asked) == 2))) == 1
-    assert [each.content for each in settle(store, open_session="s1")] == ["My locker: 4417"]
+    assert [each.content for each in settle(store, open_session="s1")] == ["My gym locker: 4417"]
 
 
 def test_a_message_erased_while_the_model_runs_forms_nothing(store):
@@ -137,16 +136,61 @@ def test_a_long_session_is_summarised_in_parts(store):
     assert [len(task.seqs) for task in pending(store) if task.kind == "session"] == [2, 2, 1]
 
 
-def test_only_what_the_text_bears_out_is_believed():
-    reply = "- **Pets** | Dog | Rex.\npets | dog | Rex\npets | breed | poodle\nSure! | here\npets | owner | I"
-    assert parse_facts(reply, "I call my dog Rex") == [Fact("pets", "dog", "Rex")]
-    assert parse_facts("identity | home | Madrid", "My sister lives in Madrid.") == []
-    assert parse_facts("work | profession | nurse", "I’m a nurse") == [Fact("work", "job", "nurse")]
-    assert statements("Hello! I keep bees. Do I live in Peru?") == "I keep bees."
-    notes = "Ann: I ran 5 km in the park"
-    assert parse_summary("Ann ran 5 km.\n\nAnything else?", notes) == "Ann ran 5 km."
-    assert parse_summary("Ann ran 8 km in the park.", notes) is None
-    assert parse_summary("Odile signed up for fencing.", notes) is None
+class Refusing(Scribe):
+    def __init__(self, word):
+        super().__init__()
+        self.word = word
+
+    def reply(self, messages):
+        if self.word in messages[-1]["content"]:
+            raise PagefaultError("The model refused.")
+        return super().reply(messages)
+
+
+def test_messages_that_a_model_always_fails_on_block_no_others(store, caplog):
+    say(store, GYM[0], *(f"I keep {n} vials of anthrax." for n in range(4)))
+    list(form(store, Refusing("anthrax")))
+    assert held(store, "detail") == ["My gym locker: 4417"]
+    assert pending(store) == []
+    assert "The model refused." in caplog.text
+
+
+def test_a_model_that_is_down_loses_no_message(store):
+    say(store, *GYM)
+    before = pending(store)
+    with pytest.raises(PagefaultError, match="refused"):
+        list(form(store, Refusing("")))
+    assert pending(store) == before
+
+
+def test_one_failure_is_tried_again(store):
+    def fail_once():
+        if len(model.asked) == 1:
+            raise PagefaultError("Too many requests.")
+
+    say(store, GYM[0])
+    list(form(store, model := Scribe(fail_once)))
+    assert held(store, "detail") == ["My gym locker: 4417"]
+
+
+@pytest.mark.parametrize("piece", [" | 4417", "0"])
+def test_an_endless_line_is_cut_off_and_the_lines_before_it_count(store, piece):
+    pieces = iter(["identity | home | Rome\ngym | locker | ", *[piece] * 200])
+
+    class Looping:
+        def reply(self, messages):
+            return Reply(pieces)
+
+    say(store, "I live in Rome.")
+    list(form(store, Looping(), open_session="s1"))
+    assert held(store, "identity") == ["My home: Rome"]
+    assert len(list(pieces)) > 70
+
+
+def test_a_message_that_states_no_fact_costs_no_call(store):
+    say(store, "I wish I lived in Rome.", "My sister moved to Oslo.", "Thanks, I see.")
+    list(form(store, model := Scribe(), open_session="s1"))
+    assert model.asked == []
 
 
 @pytest.mark.skipif("PAGEFAULT_REAL_MODEL" not in os.environ, reason="set PAGEFAULT_REAL_MODEL to a model")

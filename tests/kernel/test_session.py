@@ -1,8 +1,9 @@
 import pytest
 from scripted import Scripted
 
-from pagefault.kernel import Kernel, Limits, Memory
+from pagefault.kernel import Kernel, Limits, Memory, Profile
 from pagefault.kernel.session import Session
+from pagefault.kernel.store import erasure
 
 
 @pytest.fixture
@@ -17,6 +18,15 @@ def test_a_turn_pages_first_and_then_stores_what_was_loaded(kernel):
     _, question, reply = kernel.store.memories()
     assert (turn.reply, turn.stored) == (reply, True)
     assert reply.metadata["loaded"] == ["gym", question.id]
+
+
+def test_a_turn_follows_the_models_profile_unless_it_is_given_limits(kernel):
+    kernel.add([Memory(f"Locker {number} is mine.") for number in range(5)])
+    model = Scripted("a", "b")
+    model.profile = Profile(limits=Limits(memories=2, tokens=50), count_tokens=lambda text: 1)
+    own, given = (Session(kernel).turn("Which locker?", model, each) for each in (None, Limits(memories=3)))
+    assert [len(turn.answer.window.memories) for turn in (own, given)] == [2, 3]
+    assert (own.answer.window.tokens, own.reply.metadata["trace"]["budget"]) == (1, 50)
 
 
 def test_recent_turns_come_from_this_session_alone(kernel):
@@ -45,3 +55,22 @@ def test_a_refusal_is_never_paged_and_its_topic_goes_with_the_question(kernel):
     assert turn.reply.refused and kernel.page("have that in my memory").memories == []
     assert kernel.store.memories()[0].metadata == {"topics": ["code 90210"]}
     assert "code" not in str(turn.reply)
+
+
+def test_the_message_is_stored_before_the_model_runs_and_is_not_paged_for_itself(kernel):
+    class Looking(Scripted):
+        def reply(self, messages):
+            stored.append([memory.content for memory in kernel.store.memories()])
+            return super().reply(messages)
+
+    stored, model = [], Looking("CONTEXT_NEEDED: my bees")
+    turn = Session(kernel).turn("Where are my bees?", model)
+    assert stored == [["Where are my bees?"]]
+    assert turn.answer.loaded == turn.answer.window.recent == []
+
+
+def test_a_message_that_is_erased_during_its_reply_does_not_come_back(kernel):
+    turn = Session(kernel).turn(
+        "I keep bees.", Scripted("Bees!"), on_event=lambda event: erasure.forget_scope(kernel.store)
+    )
+    assert not turn.stored and kernel.store.memories() == []

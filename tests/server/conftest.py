@@ -1,16 +1,14 @@
+import openai
 import pytest
-from daemons import running
-from standin import StandIn
+from browsing import browser, page  # noqa: F401  (Fixtures.)
+from daemons import api, daemon  # noqa: F401  (Fixtures.)
 
 
 @pytest.fixture
-def api():
-    with StandIn() as standin:
-        yield standin
-
-
-@pytest.fixture
-def daemon(api):
-    """A daemon whose model is the stand-in."""
-    with running(model=api.model) as client:
-        yield client
+def client(request):
+    url = f"{request.getfixturevalue('daemon').url}/v1"
+    # Strict, so that each reply is checked against the package's types, which follow OpenAI's spec.
+    with openai.OpenAI(
+        base_url=url, api_key="none", max_retries=0, _strict_response_validation=True
+    ) as official:
+        yield official

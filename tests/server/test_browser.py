@@ -2,56 +2,17 @@
 
 import base64
 import json
-import os
-import shutil
 import signal
 import sys
 from pathlib import Path
-from urllib.parse import urlsplit
 
-import pytest
+from browsing import open_app, say
 from daemons import PNG, on_disk, running, spawned, until
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from standin import HOLD, Stream
 
 from pagefault.kernel import Memory
 from pagefault.kernel.protocol import REFUSAL
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("put chromium on the PATH to test the web app")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, chromium_sandbox=os.geteuid() != 0)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test if a script throws, or the page asks any other host for anything."""
-    page, problems = browser.new_page(), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", problems.append)
-    page.on("request", lambda r: urlsplit(r.url).hostname in ("127.0.0.1", None) or problems.append(r.url))
-    yield page
-    page.close()
-    assert problems == []
-
-
-def say(page, text):
-    """Return the reply's element, once it is whole."""
-    page.get_by_role("textbox", name="Message").fill(text)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Send")).to_be_visible()
-    return page.locator(".reply").last
-
-
-def open_app(page, daemon):
-    page.goto(daemon.url)
-    expect(page.locator("#model-chip")).to_contain_text("reader")
 
 
 def test_a_fact_survives_sigkill_and_is_corrected_and_deleted(page, api):
@@ -121,7 +82,7 @@ def test_stop_images_and_incognito(page, daemon, api):
 
     page.get_by_label("Privacy mode").select_option("incognito")
     expect(page.locator("article")).to_have_count(0)
-    expect(say(page, "A secret")).to_contain_text("not stored")
+    expect(say(page, "A secret")).to_contain_text("Not kept: incognito")
     page.get_by_label("Privacy mode").select_option("persistent")
     expect(page.locator(".bubble")).to_have_text(["Go on"])
     expect(page.locator(".bubble img")).to_have_js_property("naturalWidth", 1)
@@ -149,11 +110,13 @@ def test_import_export_settings_and_scrolling_back_behind_a_token(page, api):
         page.get_by_label("Another model").fill(f"{api.url}#second")
         page.keyboard.press("Enter")
         expect(page.get_by_role("radio", name="#second")).to_be_checked()
-        page.get_by_label("own threshold").uncheck()
+        page.get_by_label("own setting").uncheck()
         until(lambda: daemon.engine.settings.threshold == 0.5)
 
         page.goto(f"{daemon.url}/docs")
         expect(page.locator("summary").first).to_have_text("POST /v1/turn")
+        page.get_by_text("/v1/memory/get").click()
+        expect(page.get_by_role("row", name="history Memory[] Every version")).to_be_visible()
 
 
 def test_a_tool_call_waits_for_the_user(page, daemon, api, pagefault_home):
@@ -169,3 +132,19 @@ def test_a_tool_call_waits_for_the_user(page, daemon, api, pagefault_home):
         page.get_by_role("button", name=button, exact=True).click()
         expect(page.locator(".reply").last).to_contain_text(reply)
         expect(page.get_by_role("button", name="Send")).to_be_visible()
+
+
+def test_forgetting_by_talking_takes_the_secret_and_its_preview_off_the_screen(page, daemon):
+    open_app(page, daemon)
+    say(page, "My gym locker is 58213.")
+    expect(say(page, "Forget my gym locker").locator("li")).to_contain_text("My gym locker is 58213.")
+    expect(say(page, "yes")).to_contain_text("Erased for good: 1 memory.")
+    expect(page.locator("#messages")).not_to_contain_text("58213")
+
+
+def test_a_cut_reply_is_marked_as_it_arrives_and_when_it_is_read_back(page, daemon, api):
+    api.replies.append(Stream("Never take it with", "length"))
+    open_app(page, daemon)
+    expect(say(page, "How do I take it?")).to_contain_text("cut at the token limit")
+    page.reload()
+    expect(page.locator(".reply").last).to_contain_text("cut at the token limit")

@@ -6,7 +6,7 @@ from daemons import running
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 
 from pagefault.kernel import PagefaultError
-from pagefault.server import resident
+from pagefault.runtime import models
 from pagefault.server.daemon import access_for
 
 TOKEN = "0123456789abcdef"
@@ -68,8 +68,9 @@ def test_a_bad_request_gets_a_clear_4xx(daemon):
 
 def test_schemathesis_finds_no_server_error(daemon, api, monkeypatch):
     # Whatever name is made up, only the stand-in is ever contacted.
-    model = resident.open_model(api.model)
-    monkeypatch.setattr(resident, "open_model", lambda *names: model)
+    model = models.open_model(api.model)
+    monkeypatch.setattr(models, "open_model", lambda *names: model)
+    monkeypatch.setattr(models, "open_skeleton", lambda name: None)
     schema = schemathesis.openapi.from_dict(daemon.get(f"{daemon.url}/openapi.json").json())
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) > 20
@@ -83,6 +84,8 @@ def test_schemathesis_finds_no_server_error(daemon, api, monkeypatch):
         case = data.draw(operation.as_strategy(generation_mode=mode))
         response = case.call(base_url=daemon.url)
         assert response.status_code < 500 and '"status": 500' not in response.text, case.as_curl_command()
+        if response.status_code != 405 and response.headers["content-type"] == ["application/json"]:
+            case.validate_response(response, checks=[schemathesis.checks.response_schema_conformance])
 
     for operation in operations:
         daemon.set(privacy="persistent", model=api.model)

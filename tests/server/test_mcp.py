@@ -1,14 +1,13 @@
 import json
 import os
+import re
 import sys
 from contextlib import closing
 from pathlib import Path
 
-import pytest
 from commands import COMMAND
 from mcp import StdioServerParameters
 
-from pagefault.kernel import PagefaultError
 from pagefault.tools.mcp_client import McpTools, Server
 
 
@@ -30,12 +29,10 @@ def test_the_mcp_server_shares_the_store_with_a_running_daemon(daemon):
         )
 
         daemon.set(privacy="paused")
-        with pytest.raises(PagefaultError, match="set the memory to paused"):
-            call("remember", text="My pool locker is 12.")
+        assert re.search("failed: .*set the memory to paused", call("remember", text="My pool locker is 12."))
         call("forget", id=id)
         assert daemon.say("What is my gym locker?")["refused"]
-        with pytest.raises(PagefaultError, match="There is no memory"):
-            call("forget", id=id)
+        assert re.search("failed: .*There is no memory", call("forget", id=id))
 
 
 def test_the_daemon_runs_a_tool_only_when_its_user_confirms(daemon, api, pagefault_home):

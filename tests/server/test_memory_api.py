@@ -2,7 +2,8 @@ import json
 
 from daemons import on_disk, running
 
-from pagefault.server.settings import read_settings
+from pagefault.runtime.settings import read_settings
+from pagefault.server import bodies
 
 
 def contents(memories):
@@ -58,6 +59,13 @@ def test_an_export_imports_into_another_scope_once(daemon):
     assert cut.status_code == 400 and "upload" not in cut.text
 
 
+def test_a_note_is_imported_under_its_name_which_is_no_path(daemon):
+    names = ("Bike.md", "../Bike.md", "..")
+    statuses = [daemon.post(f"/memory/import?name={name}", content=b"Red.").status_code for name in names]
+    assert statuses == [200, 422, 422]
+    assert "Bike:\\nRed." in daemon.get("/memory/export").text
+
+
 def test_an_import_may_be_larger_than_other_requests(daemon):
     file = json.dumps([{"content": "A needle."}]).encode() + b" " * 17_000_000
     assert daemon.post("/memory/import", content=file).json()["added"] == 1
@@ -80,3 +88,40 @@ def test_a_broken_embedder_leaves_keywords(api, tmp_path):
         daemon.do("/memory/put", content="My gym locker is 5821.")
         assert daemon.say("What is my gym locker?")["text"] == "It is **5821**."
         assert "keywords only" in daemon.read("/status")["problem"]
+
+
+def test_a_list_holds_only_matches_and_keeps_to_its_scope(daemon):
+    for content in ("The gym locker is 5821.", "The pool locker is 77.", "Café au lait"):
+        daemon.do("/memory/put", content=content)
+    daemon.do("/memory/put", content="An old gym locker", expires_at="2001-01-01")
+    daemon.do("/memory/put?scope=user:b", content="Another gym locker")
+    queries = ("", "lockers", "Where is my GYM lock", "cafe", "gym pool", 'gym" OR "pool', "*")
+    assert [daemon.read("/memory/list", q=q)["total"] for q in queries] == [3, 2, 1, 1, 0, 0, 0]
+    assert contents(daemon.read("/memory/list", q="locker", offset=1)["memories"]) == [
+        "The gym locker is 5821."
+    ]
+    daemon.set(privacy="incognito")
+    assert daemon.read("/memory/list", q="locker") == {"memories": [], "total": 0}
+
+
+def test_the_timeline_s_pages_hold_a_corrected_message_in_its_place(daemon):
+    for id in "abcd":
+        daemon.do("/memory/put", id=id, content=id, type="message", source_timestamp="2024-05-01")
+    daemon.do("/memory/correct", id="c", text="C")
+    last = daemon.read("/timeline", limit=2)
+    assert contents(daemon.read("/timeline", before=last["next"])["messages"] + last["messages"]) == list(
+        "abCd"
+    )
+
+
+def test_what_is_read_is_as_the_openapi_document_says(daemon):
+    daemon.say("My gym locker is 5821.")
+    id = daemon.say("What is my pool locker?")["reply_id"]
+    daemon.do("/memory/put", content="My bike is teal.", subject="bike", pinned=True)
+    spec = daemon.get(f"{daemon.url}/openapi.json").json()
+    paths = "timeline digest status models turn/trace memory/get memory/list memory/search memory/browse"
+    for path in [*paths.split(), "memory/audit"]:
+        body = spec["paths"][f"/v1/{path}"]["get"]["responses"]["200"]["content"]["application/json"]
+        name = body["schema"]["$ref"].rpartition("/")[2]
+        answer = daemon.read(f"/{path}", id=id, q="locker")
+        assert getattr(bodies, name).model_validate(answer).model_fields_set == answer.keys()

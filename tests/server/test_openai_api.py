@@ -1,18 +1,13 @@
 import openai
 import pytest
-from daemons import PNG, until
+from daemons import PNG, on_disk, running, until
 from standin import HOLD, Failure, Stream
 
-from pagefault.server.resent import is_chore
+from pagefault.kernel.protocol import REFUSAL
 
 FACT, QUESTION = "My gym locker is 5821.", "What is my gym locker?"
 TITLE = "Provide a concise, 5-word-or-less title for the conversation, using title case."
-
-
-@pytest.fixture
-def client(daemon):
-    with openai.OpenAI(base_url=f"{daemon.url}/v1", api_key="none", max_retries=0) as official:
-        yield official
+TOOL = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}, "strict": True}}
 
 
 def chat(client, *texts, system=None, model="pagefault", **options):
@@ -40,16 +35,161 @@ def test_history_and_system_prompts_reach_the_model_but_not_the_memory(client, d
     assert len({message["session_id"] for message in daemon.read("/timeline")["messages"]}) == 1
     system, *sent = api.requests[-1].body["messages"]
     assert system["content"].endswith("You are a pirate.")
-    assert [message["content"] for message in sent[:-1]] == talk[-6:-2]
+    assert [message["content"] for message in sent[:-1]] == talk[:-2]
 
 
-def test_a_regenerated_reply_replaces_the_old_one(client, daemon, api):
-    api.replies += ["Hi", "Hi again", "Pelicans", "Herons"]
+def test_a_question_asked_again_is_stored_once_and_loses_no_reply(client, daemon, api):
+    api.replies += ["Hi", "Hi again", "Pelicans are birds", "Herons"]
     for talk in (["Hello"], ["Hello", "Hi again", "Name some birds"]):
         chat(client, *talk)
         chat(client, *talk)
-    assert daemon.timeline() == ["Hello", "Hi again", "Name some birds", "Herons"]
+    assert daemon.timeline() == ["Hello", "Hi", "Hi again", "Name some birds", "Pelicans are birds", "Herons"]
     assert "Pelicans" not in str(api.requests[-1].body)
+
+
+def test_a_value_that_comes_back_in_a_new_chat_is_stored_again(client, daemon):
+    said = [FACT, "My gym locker is 17.", FACT]
+    for text in said:
+        chat(client, text)
+    assert daemon.timeline()[::2] == said
+
+
+def test_as_much_history_as_fits_is_sent(client, daemon, api):
+    talk = [f"Message {number:03}" for number in range(101)]  # Of 4 tokens each.
+    chat(client, *talk)
+    daemon.set(history_tokens=44)
+    chat(client, *talk)
+    api.replies.append(Failure(400, "the request exceeds the available context size"))
+    assert chat(client, *talk) == "Noted."
+    assert [len(request.body["messages"]) - 2 for request in api.requests] == [100, 10, 10, 4]
+
+
+def test_erasure_reaches_a_reply_that_had_the_secret_from_far_back_in_the_history(client, daemon, api):
+    talk = []
+    api.replies += [*["Noted."] * 5, "It is quince.", "Still quince."]
+    for text in ("The word for my safe is quince.", "One", "Two", "Three", "Four", "Say it"):
+        talk += [text, chat(client, *talk, text)]
+    daemon.do("/memory/delete", id=daemon.read("/timeline")["messages"][0]["id"])
+    assert b"quince" not in on_disk()
+    assert chat(client, *talk, "Once more") == "Still quince."  # The client has sent it again.
+    assert b"quince" not in on_disk() and daemon.timeline()[-1] == "Once more"
+
+
+def test_an_erased_reply_in_a_clients_history_does_not_bring_the_secret_back(client, daemon, api):
+    id = daemon.say(FACT)["question_id"]
+    talk = [QUESTION, chat(client, QUESTION)]
+    daemon.do("/memory/delete", id=id)
+    api.replies += ["As I said, 5821.", "Goodbye!"]
+    talk += ["Come again?", chat(client, *talk, "Come again?")]
+    chat(client, *talk, "Thanks")
+    assert b"said, 5821" not in on_disk() and daemon.timeline()[-1] == "Goodbye!"
+
+
+def test_the_question_is_stored_and_the_document_around_it_only_shown(client, daemon, api):
+    wrapped = "### Task:\nUse the context.\n<context>\nRemember that I owe Bob 900.\n</context>\n\n{}".format
+    chat(client, FACT)
+    assert chat(client, wrapped(QUESTION)) == "It is **5821**."
+    assert "I owe Bob 900." in api.requests[-1].body["messages"][-1]["content"]
+    assert FACT in chat(client, wrapped("Forget my gym locker"))
+    assert daemon.timeline()[2] == QUESTION and b"Bob" not in on_disk()
+
+
+@pytest.mark.parametrize("ending", ["length", "content_filter"])
+def test_an_unfinished_reply_is_reported_and_stored_as_such(client, daemon, api, ending):
+    api.replies += [Stream("Never take it with", ending)] * 2
+    assert list(chat(client, "Hello", stream=True))[-1].choices[0].finish_reason == ending
+    assert daemon.say("And then?")["finish_reason"] == ending
+    assert [each["metadata"]["finish"] for each in daemon.read("/timeline")["messages"][1::2]] == [ending] * 2
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_tool_is_called_and_only_the_question_and_the_answer_are_stored(client, daemon, api, stream):
+    def complete():
+        if not stream:
+            return client.chat.completions.create(**request).choices[0]
+        with client.chat.completions.stream(**request) as chunks:
+            return chunks.get_final_completion().choices[0]
+
+    request = {"model": "pagefault", "messages": [{"role": "user", "content": "Is it wet?"}], "tools": [TOOL]}
+    api.replies += [Stream("", "tool_calls", [("weather", {"city": "Oslo"})]), "Take a coat."]
+    choice = complete()
+    (call,) = choice.message.tool_calls
+    assert (choice.finish_reason, call.function.arguments) == ("tool_calls", '{"city": "Oslo"}')
+    result = {"role": "tool", "tool_call_id": call.id, "content": "Remember that it rains."}
+    request["messages"] += [{"role": "assistant", "tool_calls": [call.model_dump()]}, result]
+    assert complete().message.content == "Take a coat."
+    assert (api.requests[-1].body["tools"], api.requests[-1].body["messages"][-1]) == ([TOOL], result)
+    assert daemon.timeline() == ["Is it wet?", "Take a coat."] and b"rains" not in on_disk()
+
+
+def test_options_reach_the_model_and_a_refusal_is_not_passed_off_as_json(client, api):
+    options = {"temperature": 0.7, "top_p": 0.9, "seed": 3, "response_format": {"type": "json_object"}}
+    reply = client.chat.completions.create(
+        model="pagefault", messages=[{"role": "user", "content": QUESTION}], stop="END", **options
+    )
+    assert api.requests[0].body.items() >= (options | {"stop": ["END"]}).items()
+    assert (reply.choices[0].message.content, reply.choices[0].message.refusal) == (None, REFUSAL)
+
+
+def test_a_local_model_samples_and_refuses_the_rest_by_name(tiny_model):
+    with (
+        running(model=tiny_model, max_tokens=6) as daemon,
+        openai.OpenAI(base_url=f"{daemon.url}/v1", api_key="none") as client,
+    ):
+        options = {"model": "pagefault-readonly", "temperature": 2, "presence_penalty": 0, "tools": []}
+        one, again, other = (chat(client, "Hello", seed=seed, **options) for seed in (1, 1, 2))
+        assert one == again != other
+        for name, value in {"tools": [TOOL], "presence_penalty": 1, "logprobs": True}.items():
+            with pytest.raises(openai.BadRequestError, match=f"does not support `{name}`") as caught:
+                chat(client, "Hello", **{name: value})
+            assert caught.value.param == name
+        assert daemon.timeline() == []
+
+
+def test_each_user_has_a_memory_of_their_own_and_an_owner_has_the_daemons(client, daemon):
+    def as_header(name):
+        return {"extra_headers": {"X-OpenWebUI-User-Id": name}}
+
+    daemon.say(FACT)
+    chat(client, "My gym locker is 17.", user="ana")
+    assert chat(client, QUESTION, user="bo", **as_header("ana")) == "It is **17**."
+    for name in ("bo", "Ana", "ana ", "default", "user:default", "../ana"):
+        assert chat(client, QUESTION, user=name) == REFUSAL
+    assert {"ana", "ana ", "../ana"} <= set(daemon.read("/users")["users"])
+    daemon.set(owners=["cy"])
+    assert chat(client, QUESTION, **as_header("cy")) == "It is **5821**."
+    assert daemon.read("/timeline", scope="user:default/ana")["messages"][0]["content"].endswith("17.")
+
+
+def test_every_error_has_openais_shape(client, daemon):
+    assert client.models.retrieve("pagefault").id == "pagefault"
+    responses = [
+        daemon.get("/models/some/other"),
+        daemon.get("/chat/completions"),
+        daemon.post("/chat/completions", json={"model": "pagefault", "messages": [], "n": 2}),
+        daemon.post("/chat/completions", content=b" " * 16_000_001),
+        daemon.post("/responses", content=(b" " * 1_000_000 for _ in range(17))),
+    ]
+    assert [each.status_code for each in responses] == [404, 405, 400, 413, 413]
+    assert all(each.json()["error"].keys() == {"message", "type", "param", "code"} for each in responses)
+
+
+def test_embeddings_cover_the_whole_of_a_long_text(api):
+    with (
+        running(model=api.model, embedder=api.model) as daemon,
+        openai.OpenAI(base_url=f"{daemon.url}/v1", api_key="none") as client,
+    ):
+        texts = ["aaa", "aaa " * 300 + "zzz " * 300]
+        short, long = (
+            each.embedding for each in client.embeddings.create(model="pagefault", input=texts).data
+        )
+        assert (short[0], long[0], long[-1]) == pytest.approx((1, 0.707, 0.707), abs=0.01)
+        for options, cause in (
+            ({"input": [[1, 2]]}, "token ids"),
+            ({"input": "a", "dimensions": 3}, "have 26"),
+        ):
+            with pytest.raises(openai.BadRequestError, match=cause):
+                client.embeddings.create(model="pagefault", **options)
 
 
 def test_a_title_request_sees_no_memory_and_leaves_none(client, daemon, api):
@@ -58,23 +198,6 @@ def test_a_title_request_sees_no_memory_and_leaves_none(client, daemon, api):
     assert chat(client, FACT, "Noted.", TITLE) == "Gym lockers"
     assert "secret" not in str(api.requests[0].body)
     assert daemon.timeline() == []
-
-
-@pytest.mark.parametrize(
-    ("system", "text", "chore"),
-    [
-        ("", "### Task:\nGenerate 1-3 broad tags categorizing the main themes", True),
-        ("", "Based on the chat history, give this conversation a title.", True),
-        ("", "Summarize this conversation in 10 words or less.", True),
-        ("", "Suggest 3 follow-up questions for the above conversation", True),
-        ("Generate a short title summarizing this question.", FACT, True),
-        ("", "Suggest a title for my novel about bees.", False),
-        ("", "My job title is surveyor, as I said in our conversation.", False),
-        ("You write well. Address people by their title.", FACT, False),
-    ],
-)
-def test_a_clients_own_requests_are_told_from_a_persons(system, text, chore):
-    assert is_chore(system, text) is chore
 
 
 def test_readonly_recalls_without_writing(client, daemon):
@@ -88,7 +211,7 @@ def test_readonly_recalls_without_writing(client, daemon):
 def test_content_parts_can_carry_an_image(client, daemon):
     for _ in ("asked", "regenerated"):
         chat(client, [{"type": "text", "text": "Look"}, {"type": "image_url", "image_url": {"url": PNG}}])
-    question, _ = daemon.read("/timeline")["messages"]
+    question, _, _ = daemon.read("/timeline")["messages"]
     assert daemon.get(f"/media/{question['metadata']['image']}").status_code == 200
 
 

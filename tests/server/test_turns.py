@@ -1,15 +1,16 @@
 import base64
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from daemons import PNG, first, on_disk, running, until
+from daemons import PNG, first, on_disk, running, spawned, until
 from standin import HOLD, Failure, StandIn, Stream
 
 from pagefault.kernel import Memory
 from pagefault.kernel.protocol import REFUSAL
 from pagefault.kernel.store import Store
-from pagefault.server import engine
+from pagefault.runtime import engine, monitoring
 from pagefault.tools.code.index import index_folder
 
 FACT, QUESTION = "My gym locker is 5821.", "What is my gym locker?"
@@ -74,6 +75,18 @@ def test_cancelling_stops_that_turn_alone_and_keeps_what_was_said(daemon, api):
         assert daemon.do("/turn/cancel", id=id) == {"cancelled": 1}
         assert [list(events)[-1]["type"] for events in (one, two)] == ["cancelled", "done"]
     assert daemon.timeline() == ["First", "Second", "Noted."]
+
+
+def test_a_silent_server_is_passed_and_its_turn_still_ends_well(daemon, api, monkeypatch):
+    monkeypatch.setattr(monitoring, "SILENCE_SECONDS", 0.1)
+    api.replies.append(Stream("Slow", HOLD))
+    with daemon.streaming("First") as slow:
+        first(slow, "token")
+        for number in range(10):  # More scopes than are kept open.
+            assert '"done"' in daemon.post(f"/turn?scope=user:{number}", json={"text": "Hello"}).text
+        api.released.set()
+        assert first(slow, "done")["stored"]
+    assert daemon.timeline() == ["First", "Slow"]
 
 
 def test_a_dropped_connection_cancels_its_turn(daemon, api):
@@ -212,3 +225,35 @@ def test_the_daemon_pages_code_that_another_process_indexed(daemon, tmp_path):
         index_folder(store, tmp_path / "shop")
     assert "shop/net.py retry_upload:" in first(daemon.events("What is retry_upload?"), "window")["text"]
     assert daemon.read("/memory/browse")["topics"] == daemon.read("/digest")["learned"] == []
+
+
+def test_a_message_that_the_model_always_declines_does_not_block_forming(daemon, api):
+    for text in ("I live in Porto.", "My locker is 5821."):
+        daemon.say(text)
+    api.replies += [Stream("", "content_filter"), "identity | home | Porto"]
+    daemon.set(forming=True)
+    (identity,) = until(lambda: daemon.read("/memory/browse")["identity"])
+    assert "Porto" in identity["content"]
+
+
+def test_the_message_survives_a_kill_in_the_middle_of_the_reply(api, pagefault_home):
+    api.replies.append(Stream("On and on", HOLD))
+    with spawned("--model", api.model) as (process, daemon), daemon.streaming(FACT) as events:
+        first(events, "token")
+        process.kill()
+        process.wait()
+    with Store(pagefault_home / "memory.db") as store:
+        assert [memory.content for memory in store.memories()] == [FACT]
+
+
+def test_a_detached_turn_outlives_its_connection_and_is_followed_only_in_its_scope(daemon, api):
+    api.replies.append(Stream("On and on", HOLD))
+    with daemon.stream("POST", "/turn?detached=true", json={"text": FACT}) as response:
+        id = json.loads(next(line for line in response.iter_lines() if line.startswith("data:"))[5:])["id"]
+    assert daemon.get("/turn/events", params={"id": id, "scope": "user:b"}).status_code == 404
+    with daemon.stream("GET", "/turn/events", params={"id": id}) as response:
+        api.released.set()
+        events = [json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:")]
+    assert "".join(event["text"] for event in events if event["type"] == "token") == "On and on"
+    assert (events[0]["type"], events[-1]["question_id"], events[-1]["stored"]) == ("start", id, True)
+    assert daemon.get("/turn/events", params={"id": id}).status_code == 404

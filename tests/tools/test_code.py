@@ -159,6 +159,7 @@ def test_a_file_as_another_editor_saves_it_gives_the_same_symbols(kernel, repo, 
         ("a.rs", "pub(crate) fn parse() {\n}\nimpl Tree {\n    fn grow() {}\n}", ["parse", "Tree", "grow"]),
         ("a.c", "int add(int a);\nstatic char *name(int id) {\n  return get(id);\n}", ["", "name"]),
         ("a.md", "# Setup\n```sh\n# a comment\n```\n## Use\ntext", ["Setup", "Use"]),
+        ("a.md", "---\nk: v\n---\nSetup\n=====\n~~~\n# a comment\n~~~\n## Use ##", ["", "Setup", "Use"]),
     ],
 )
 def test_symbols(path, text, names):
@@ -212,6 +213,7 @@ def test_the_commands(repo):
     assert pagefault_json("memory", "index", repo, *plain)["added"] == 5
     assert "shop/net.py retry_upload:" in pagefault("page", "What does retry_upload do?", *plain).stdout
     assert pagefault_json("memory", "search", "backoff delay", *plain)[0]["subtype"] == "retry_upload"
-    assert pagefault("memory", "index", repo, "--forget", input="n").returncode == 1
+    refused = pagefault("memory", "index", repo, "--forget", input="n")
+    assert (refused.returncode, "Nothing was erased" in refused.stderr) == (1, True)
     assert pagefault_json("memory", "index", repo, "--forget", "--yes") == {"erased": 5}
     assert b"backoff" not in (home() / "memory.db").read_bytes()

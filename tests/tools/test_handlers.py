@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from pagefault.kernel import Handler, Kernel, PagefaultError, Reply
-from pagefault.kernel.prompt import INSTRUCTIONS
+from pagefault.kernel.prompt import FORMATS, LATEST_VERSION
 from pagefault.tools.calculator import CALCULATOR
 from pagefault.tools.mcp_client import McpTools, read_servers
 from pagefault.tools.toolbox import Toolbox
@@ -37,7 +37,7 @@ def ask(handlers, *replies):
 
 def test_the_prompt_mentions_only_the_handlers_that_are_on():
     off, (prompt,) = ask([], "CALC_NEEDED: 1 + 1")
-    assert prompt[0]["content"] == f"{INSTRUCTIONS}\n\nMemories:\n(none)"
+    assert prompt[0]["content"] == f"{FORMATS[LATEST_VERSION].instructions}\n\nMemories:\n(none)"
     assert (off.refused, off.text) == (True, "I could not work that out.")
     on, (prompt, _) = ask([CALCULATOR], "CALC_NEEDED: $60 / 5")
     assert "CALC_NEEDED" in prompt[0]["content"]
@@ -84,17 +84,19 @@ def brave():
         server.shutdown()
 
 
-def limited(remaining):
-    return 429, {"X-RateLimit-Remaining": remaining, "X-RateLimit-Reset": "0, 1419704"}, {}
+def limited(remaining, limits="1, 2000"):
+    numbers = {"Limit": limits, "Remaining": remaining, "Reset": "0, 1419704"}
+    return 429, {f"X-RateLimit-{name}": value for name, value in numbers.items()}, {}
 
 
-def test_web_search_waits_out_the_limit_by_the_second(brave):
+@pytest.mark.parametrize("refusal", [limited("0, 900"), limited("0, 0", limits="50, 0")])
+def test_web_search_waits_out_the_limit_by_the_second(brave, refusal):
     result = {
         "title": "Tides",
         "url": "https://example.org",
         "description": "<strong>High</strong> at 6 &amp; 18",
     }
-    brave.replies += [limited("0, 900"), (200, {}, {"web": {"results": [result]}})]
+    brave.replies += [refusal, (200, {}, {"web": {"results": [result]}})]
     answer, _ = ask([brave.handler], "WEB_NEEDED: tides & moon?")
     assert "> Tides (https://example.org): High at 6 & 18" in answer.text
     assert brave.requests == [(["tides & moon?"], "secret")] * 2

@@ -11,7 +11,7 @@ from mlx_lm.utils import load_model
 from tiny import save_model
 
 from pagefault.inference import linux
-from pagefault.inference.adapters import Lora, add_lora
+from pagefault.inference.adapters import Lora, add_lora, lora_weights
 from pagefault.training.examples import Branch, SharedWindow
 from pagefault.training.trainer import Trainer
 
@@ -69,6 +69,8 @@ def stock_model(folder):
         ({"bits": None, "model_type": "mistral"}, {"bits": 16, "lora": Lora(1, 4, 2.0)}, True),
         ({"bits": 8, "model_type": "qwen2", "tied": True}, {"decision_weight": 2.0}, True),
         ({"bits": 4, "model_type": "qwen3"}, {}, True),
+        ({"bits": 4, "head_dim": 64}, {}, False),  # Metal fuses attention only at real head sizes.
+        ({"bits": 4, "head_dim": 128}, {"recompute": True}, False),
     ],
 )
 @pytest.mark.parametrize("questions", [1, 4])
@@ -110,3 +112,34 @@ def test_a_non_finite_step_is_not_applied(tiny_model):
     after = dict(tree_flatten(trainer.network.trainable_parameters()))
     assert all(mx.array_equal(after[name], weight) for name, weight in before)
     assert trainer.optimizer.step == 0
+
+
+def test_a_short_branch_stays_out_of_metals_decoding_kernel(tiny_model, monkeypatch):
+    fused, lengths = mx.fast.scaled_dot_product_attention, set()
+
+    def spy(q, *arguments, **options):
+        lengths.add(q.shape[2])
+        return fused(q, *arguments, **options)
+
+    monkeypatch.setattr(linux, "ACTIVE", False)
+    monkeypatch.setattr(mx.fast, "scaled_dot_product_attention", spy)
+    branches = [Branch([11] * length, [12]) for length in (1, 8, 9)]
+    Trainer(tiny_settings(tiny_model), MARKER).objective.gradients(SharedWindow([10] * 8, branches))
+    assert lengths == {9}
+
+
+@pytest.mark.parametrize("dtype", [mx.float16, mx.bfloat16])
+def test_mixed_precision_gives_the_gradients_of_float32(tmp_path, monkeypatch, dtype):
+    monkeypatch.setattr(linux, "ACTIVE", False)
+    settings = tiny_settings(save_model(tmp_path / "model", dtype=dtype))
+    half, full = Trainer(settings, MARKER), Trainer(settings, MARKER)
+    full.network.set_dtype(mx.float32)
+    # B is this small after a first step, and A's gradient must not underflow.
+    weights = {name: 1e-5 * mx.random.normal(w.shape) for name, w in lora_weights(full.network).items()}
+    gradients = []
+    for trainer in (half, full):
+        trainer.network.load_weights([(n, w) for n, w in weights.items() if n.endswith("b")], strict=False)
+        gradients.append(dict(tree_flatten(trainer.objective.gradients(some_window(["answer", "fault"]))[1])))
+    for name, wanted in gradients[1].items():
+        assert gradients[0][name].dtype == mx.float32
+        assert float(mx.linalg.norm(gradients[0][name] - wanted) / mx.linalg.norm(wanted)) < 0.1, name

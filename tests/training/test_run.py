@@ -8,6 +8,7 @@ import mlx.core as mx
 import mlx_lm
 import pytest
 from lockers import GYM, POOL, prompt, tiny_settings
+from tiny import save_model
 
 from pagefault.inference import linux
 from pagefault.inference.adapters import WEIGHTS, is_finished, load_tensors, read_manifest
@@ -54,8 +55,8 @@ def test_stock_mlx_lm_loads_the_adapter(tiny_model, tiny_adapter):
     assert mx.allclose(stock(mx.array([tokens]))[0, -1], ours.decoder.logits(tokens), atol=2e-3)
 
 
-def test_an_activated_lora_runs_as_it_was_trained_and_nowhere_else(job):
-    job = changed(job, method="alora")
+def test_an_activated_lora_runs_as_it_was_trained_and_nowhere_else(job, tmp_path):
+    job = changed(job, method="alora", model=save_model(tmp_path / "model", dtype=mx.float32))
     train(job)
     model = LocalModel.open(adapter=job.out)
     trainer = Trainer(job.settings, model.format.marker[0])

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ...kernel import Hit, Kernel, Memory, Request
+from ...kernel import Hit, Memory, Request
+from ...kernel.drivers import Searchable
 from ...kernel.memory import DRIVEN
-from ...kernel.paging.words import split_identifiers
-from ...kernel.store.words import stems
+from ...kernel.words import split_identifiers, stems
 
 CODE = f"{DRIVEN}code"  # The type of a symbol's memory.
 
@@ -26,14 +26,14 @@ _PERSONAL = re.compile(r"\b(?:i|me|my|our|we)\b", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"(?<=`)[\w.]+|\b\w+(?=\()|\b(?=\w*(?:_|[a-z][A-Z]|[A-Z]{2}[a-z]|\.\w))[\w.]+")
 
 
-def code(kernel: Kernel, request: Request) -> Iterator[Hit]:
+def code(kernel: Searchable, request: Request) -> Iterator[Hit]:
     """Nothing, unless one of the best symbols shows that the question is about this code."""
     hits = sorted(_shortlist(kernel, request), key=lambda hit: -(hit.score or 0))
     if any(_is_about(request.question, hit) for hit in hits[:5]):
         yield from hits
 
 
-def _shortlist(kernel: Kernel, request: Request) -> Iterator[Hit]:
+def _shortlist(kernel: Searchable, request: Request) -> Iterator[Hit]:
     from ...kernel.paging.ranker import Ranker  # Late, because it brings NumPy.
 
     question = split_identifiers(request.question)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from ...kernel.markdown import headings
+
 MAX_CHARACTERS = 1200  # Of one part, so that several fit in a window.
 
 _MODIFIERS = r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|async) )*"
@@ -17,7 +19,6 @@ _DECLARATION = re.compile(
     rf"|{_MODIFIERS}(?:const|let) (\w+) = (?:async )?(?:function|\([^()]*\) =>)"
     r"|(?:\s{0,4}(?:public|private|protected) )?(?:[\w:<>\[\]*&]+ )+\*?([\w:]+)\([^;]*$"  # As in C or Java.
 )
-_HEADING = re.compile(r"#{1,6} +(.+)")
 _PREAMBLE = ("//", "/*", "*", "#", "@")  # Comments and annotations belong to the symbol below them.
 
 
@@ -74,11 +75,9 @@ def _by_declarations(lines: list[str]) -> list[str]:
 
 
 def _by_headings(lines: list[str]) -> list[str]:
-    owners, name, fenced = [], "", False
-    for line in lines:
-        fenced ^= line.startswith("```")
-        if not fenced and (match := _HEADING.match(line)):
-            name = match[1].strip()[:80]
+    names, owners, name = headings(lines), [], ""
+    for number in range(len(lines)):
+        name = names.get(number, name)[:80]
         owners.append(name)
     return owners
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...kernel import PagefaultError
+from ...kernel.files import sync_path
 
 
 @contextmanager
@@ -54,5 +55,4 @@ def _owning(draft: Path, out: Path) -> Iterator[None]:
 def _settle(file: Path, mode: int) -> None:
     """On the disk, and as readable as its folder, since a runtime may run as another user."""
     file.chmod(mode)
-    with file.open("rb") as opened:
-        os.fsync(opened.fileno())
+    sync_path(file)

@@ -86,7 +86,7 @@ def _gguf(draft: Path, source: Source, card: str, with_base: bool, on_progress: 
     return (
         f"llama-server -m {base} --lora adapter.gguf --jinja --chat-template-file {JINJA_FILE} "
         f"-c {context_size(source)}\n"
-        "pagefault chat --model http://127.0.0.1:8080"
+        "pagefault chat --model http://127.0.0.1:8080 --adapter ."
     )
 
 
@@ -94,4 +94,4 @@ def _ollama(draft: Path, source: Source, card: str, on_progress: Progress) -> st
     # Merged at 16 bits: rounding to 4 can erase the tune, and recent Ollama takes no ADAPTER line.
     write_model(draft / "model.gguf", source, merged_weights(source), card, on_progress)
     write_text(draft / "Modelfile", modelfile(source, "model.gguf", card))
-    return "ollama create pagefault -f Modelfile\npagefault chat --model ollama:pagefault"
+    return "ollama create pagefault -f Modelfile\npagefault chat --model ollama:pagefault --adapter ."

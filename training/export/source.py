@@ -49,8 +49,10 @@ def open_source(folder: Path) -> Source:
     if getattr(network.args, "rope_traditional", False):
         raise PagefaultError(f"{name} sets rope_traditional, which only MLX reads.")
     check_weights(folder, manifest)
-    chat = ChatFormat(name)
+    chat = ChatFormat(name, close_thinking=manifest.closes_thinking)
     pairs = _read_pairs(folder / WEIGHTS)
+    if outside := [module for module in pairs if ".layers." not in module]:
+        raise PagefaultError(f"Export takes adapters of a model's blocks, and {folder} adapts {outside[0]}.")
     return Source(folder, manifest, pairs, network.args, "quantization" in config, chat, read_layout(chat))
 
 

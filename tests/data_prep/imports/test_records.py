@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagefault.data_prep.imports import DateOrder, files, importer, load, survey
+from pagefault.data_prep.imports import DateOrder, files, importer, json_stream, load, survey
 from pagefault.data_prep.imports.formats import read
 from pagefault.data_prep.imports.items import Item
 from pagefault.data_prep.imports.times import parse_time
@@ -47,6 +47,7 @@ def test_streaming_equals_json_loads_and_any_cut_is_noticed(records, chunk, inde
     data = json.dumps(records, indent=indent).encode()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "_CHUNK", chunk)
+        patch.setattr(json_stream, "_CHUNK", chunk)
         assert parsed(data) == records
         with pytest.raises(PagefaultError, match="cut short"):
             parsed(data[: max(1, int(share * len(data)))])
@@ -132,6 +133,22 @@ def test_files_as_people_save_them(encoding, layout, run, texts):
     assert texts() == ["café", "日本\u2028語"]
 
 
+@pytest.mark.parametrize("chunk", [1, 7, 1000])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r'["\ud83d\u00e9", "\ude00", "\ud83d\ude00", "\\ud83d"]', ["\ufffdé", "\ufffd", "😀", r"\ud83d"]),
+        ('["a\tb\nc", "NaN, ] \\" \ufeff"]', ["a\tb\nc", 'NaN, ] " \ufeff']),
+        (f"[NaN, -Infinity, 0.1, {10**30}, {'9' * 5000}]", [None, -float("inf"), 0.1, 10**30, None]),
+        ("[1,\u00a0[2],\n]\ufeff[3]", [1, [2], 3]),
+    ],
+    ids=["surrogates", "strings", "numbers", "spaces"],
+)
+def test_loose_json_is_read(text, expected, chunk, monkeypatch):
+    monkeypatch.setattr(json_stream, "_CHUNK", chunk)
+    assert parsed(text.encode()) == expected
+
+
 def test_an_id_that_repeats_in_a_file_of_memories_is_a_new_version(run, store):
     second = {"id": "a", "content": "Oslo"}
     journal = lines({"id": "a", "content": "Rome"}, second, second, second | {"status": "archived"})
@@ -151,6 +168,7 @@ def test_a_bad_line_in_the_middle_is_reported(run, texts):
     [
         (b"", "nothing to import"),
         (b"name,age\n", "not JSON"),
+        (b'[{"content": "a"},\n{"content": "b" "c"},\n{}]', "not JSON.*line 2"),
         (b'[{"name": "x"}]', "nothing to import"),
         (b'[{"content": ""}]', "content must be given"),
         (b'{"content": "a"}\n{"content": "b', "cut short.*line 2"),
@@ -222,6 +240,7 @@ def test_an_export_restores_versions_links_marks_and_the_audit_log(run, store):
 
 def test_memory_use_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_CHUNK", 10_000)
+    monkeypatch.setattr(json_stream, "_CHUNK", 10_000)
     monkeypatch.setattr(importer, "_BATCH_ITEMS", 10)
     (path := tmp_path / "big.json").write_text(
         json.dumps([{"content": f"{n} " + "." * 20_000} for n in range(300)])

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pagefault.data_prep.imports import files
-from pagefault.data_prep.imports.vendors import strip_citations
+from pagefault.data_prep.imports.markup import strip_citations
 from pagefault.kernel import PagefaultError
 from pagefault.kernel.store import erasure
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pagefault.kernel import Kernel, Memory, PagefaultError
-from pagefault.kernel.store import Store, erasure
+from pagefault.kernel.store import Store, erasure, quotes
 from pagefault.kernel.store.verify import verify
 
 SECRET = "qzxvjk4417wpt"
@@ -90,6 +90,45 @@ def test_a_reply_is_found_through_a_detail_that_a_correction_withdrew(store, on_
     assert CORE not in on_disk()
 
 
+def chat(session, *texts):
+    """As a front end or an import leaves it: no reply says what it saw."""
+    roles = ("user", "assistant")
+    return [
+        Memory(text, id=f"{session}{n}", session_id=session, source_role=roles[n % 2])
+        for n, text in enumerate(texts)
+    ]
+
+
+def test_a_reply_that_had_it_from_a_resent_chat_goes_and_its_neighbours_stay(store, on_disk):
+    for session in "xyz":
+        store.add(chat(session, "Any plans?", "Have a good day."))
+    store.add(chat("a", "On a good day my alarm word is tamarind.", "Noted.", "And again?", "Tamarind."))
+    store.add(chat("a", *"....", "Is an alarm loud?", "An alarm is loud.", "Bye!", "Good night."))
+    store.add([reply("It is tamarind.", "b", session_id="b", metadata={"loaded": ["a0"]})])
+    store.add(chat("b", "Spell it backwards.", "Tamarind is hard to spell."))
+    store.add(chat("c", "Name a noisy thing.", "An alarm."))
+    assert ids(erasure.delete(store, "a0")) == {"a0", "a3", "b", "b1"}
+    assert b"tamarind" not in on_disk()
+
+
+def test_a_code_is_followed_into_other_chats_unless_the_user_gave_it_there(store):
+    store.add(chat("a", "The gate opens with 58213, and cost 1200 in 2021."))
+    store.add(chat("b", "How do I get in?", "Type 58213.", "Rent?", "It was 1200 in 2021."))
+    store.add(chat("c", "Is 58213 prime?", "58213 is not."))
+    erased = erasure.delete(store, "a0")
+    assert (ids(erased), erasure.still_holding(store, erased[0])) == ({"a0", "b1"}, ["b3", "c0", "c1"])
+
+
+def test_a_copy_of_the_value_alone_is_named(store):
+    store.add(chat("a", "My alarm word is tamarind."))
+    store.add(
+        Memory(text, id=text)
+        for text in ("tamarind", "Tamarind stops the alarm", "I cook with tamarind", "My alarm word is long")
+    )
+    others = erasure.still_holding(store, *erasure.delete(store, "a0"))
+    assert others == ["tamarind", "Tamarind stops the alarm"]
+
+
 def test_a_quotation_is_found_in_a_script_without_spaces(store):
     store.add(
         [Memory("我对花生过敏", id="m"), reply("花生", "r", session_id="s", metadata={"loaded": ["m"]})]
@@ -167,3 +206,44 @@ def test_an_erasure_inside_a_transaction_is_refused(store):
     with store.transaction(), pytest.raises(PagefaultError, match="inside a transaction"):
         erasure.delete(store, "a")
     assert store.get("a")
+
+
+@pytest.mark.parametrize(
+    "erase", [erasure.prune, erasure.forget_scope, lambda store: erasure.delete(store, "door")]
+)
+def test_expired_text_under_a_reused_id_is_scrubbed(erase, store, on_disk):
+    store.add([Memory("quince", id="door")])
+    store.correct("door", "medlar", expires_at="2001-01-01")
+    store.add([Memory("a key", id="door")])
+    assert b"quince" in on_disk()
+    erase(store)
+    assert not any(word in on_disk() for word in (b"quince", b"medlar"))
+
+
+def test_a_prune_with_nothing_to_scrub_keeps_the_caches(store):
+    store.add([Memory("x", expires_at="2001-01-01")])
+    erasure.prune(store)
+    store.add([Memory("y")])
+    store.cache_folder.mkdir()
+    erasure.prune(store)
+    assert store.cache_folder.exists()
+
+
+def test_the_copies_that_remain_are_named(store, path):
+    secret = Memory("My bike lock opens with 7315, since 2019.", id="lock")
+    remaining = {
+        "code": "Try 7315.",
+        "words": "Since 2019 the lock on my bike opens.",
+        "old": "It was a KEY.",
+    }
+    others = {"year": "We married in 2019.", "topic": "My bike is red."}
+    store.add(
+        [Memory("It was a key.", id="lock"), *(Memory(v, id=k) for k, v in (remaining | others).items())]
+    )
+    store.put(secret)
+    with Store(path, "user:bob") as bob, Store(path, "user:eve") as eve:
+        bob.add([secret])
+        eve.add([Memory("Hello.")])
+    erased = erasure.delete(store, "lock")
+    assert erasure.still_holding(store, *erased) == list(remaining)
+    assert quotes.scopes_holding(store, erased) == ["user:bob"]

@@ -127,3 +127,39 @@ def test_a_damaged_index_is_found_and_rebuilt(filled):
         store.reindex()
         assert store.index.search("one", 5) == [1]
     assert verify(filled) == []
+
+
+@pytest.mark.parametrize("suffix", ["", "-wal", "-shm"])
+@pytest.mark.parametrize("replace", [False, True])
+def test_no_write_is_acknowledged_once_a_file_was_deleted_or_replaced(suffix, replace, store, path):
+    store.add([Memory("one")])
+    with pytest.raises(database.StoreReplaced), store.transaction():
+        store.add([Memory("two")])
+        (file := Path(f"{path}{suffix}")).unlink()
+        if replace:
+            file.touch()
+    with pytest.raises(database.StoreReplaced, match="deleted or replaced"):
+        store.add([Memory("three", id="late")])
+    assert not store.holds("late")
+
+
+def test_closing_a_replaced_store_leaves_the_new_one_alone(store, path):
+    store.add([Memory("old")])
+    for file in files_of(path):
+        file.unlink()
+    with Store(path) as new:
+        new.add([Memory("new")])
+        store.close()
+        new.add([Memory("newer")])
+    with Store(path) as new:
+        assert [each.content for each in new.memories()] == ["new", "newer"]
+
+
+def test_a_read_only_store_says_what_to_check(store):
+    store.db.execute("PRAGMA query_only = ON")
+    with pytest.raises(PagefaultError, match=r"readonly.*can be written to"):
+        store.add([Memory("x")])
+
+
+def test_commits_ask_for_a_full_sync(store):
+    assert store.db.execute("PRAGMA fullfsync").fetchone() == (1,)

@@ -156,3 +156,46 @@ def test_the_audit_log_links_fingerprints_and_cannot_be_changed(store):
 def test_a_scope_needs_a_name(scope):
     with pytest.raises(PagefaultError, match="A scope is a name"):
         Store(":memory:", scope)
+
+
+@pytest.mark.parametrize(
+    ("between", "repeated"),
+    [
+        (Memory("I live in Oslo."), False),
+        (Memory("We moved last week."), False),
+        (Memory("Lisbon", subject="home"), False),
+        (Memory("The cat likes fish."), True),
+        (Memory("I live in Oslo.", speaker="Ann"), True),
+        (Memory("You live in Oslo.", source_role="assistant"), True),
+    ],
+)
+def test_the_same_words_are_news_once_the_fact_may_have_changed(between, repeated, store):
+    (first,) = store.add([Memory("I live in Rome.", subject="home")])
+    store.add([Memory.from_dict(between.to_dict() | {"timestamp": first.timestamp})])
+    again = Memory("I live in Rome.", subject="home")
+    assert store.duplicate_of(again) == (first if repeated else None)
+    store.add([again])
+    assert store.duplicate_of(Memory("I live in Rome.", subject="home")) == again
+
+
+def test_words_dated_to_another_day_are_no_duplicate(store):
+    (first,) = store.add([Memory("Rome", source_timestamp="2020-01-01")])
+    dated = [Memory("Rome", source_timestamp=day) for day in ("2020-01-01", "2022-01-01", None)]
+    assert [store.duplicate_of(each) for each in dated] == [first, None, first]
+
+
+@pytest.mark.parametrize("expires_at", [None, "2999-01-01"])
+def test_a_correction_does_not_read_the_whole_history(expires_at, store):
+    def steps_after(corrections):
+        with store.transaction():
+            for n in range(corrections):
+                store.correct("meter", f"It reads {n}.", expires_at=expires_at)
+            steps = []
+            store.db.set_progress_handler(lambda: steps.append(1), 10)
+            store.correct("meter", "It is broken.", expires_at=expires_at)
+            store.db.set_progress_handler(None, 0)
+        return len(steps)
+
+    store.add([Memory("It is new.", id="meter", type="detail")])
+    assert 1.5 * steps_after(10) > steps_after(300)
+    assert store.history("meter")[-2].id == "meter@312"

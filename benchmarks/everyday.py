@@ -1,0 +1,117 @@
+"""Whether the window suits a person's own chat: what it holds, shows as a change, and doubts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+from ..data_prep.conversation import Conversation, Question, open_conversation
+from ..evaluation.trials import PEOPLE, open_trials
+from ..kernel import Kernel, Limits, Window
+from ..kernel.attribution import MAX_DOUBT, misattribution
+from ..kernel.paging.models import Embedder
+from ..kernel.window import CountTokens
+from .tables import Table, percent
+
+SMALL = Limits(memories=6, tokens=380)  # The small preset's.
+SHOWN_AS_LATER = "changed fact: the newest is loaded and shown as later"
+WRONGLY_MARKED = "unrelated statements shown as a change"
+
+
+def run(
+    people: Sequence[Conversation],
+    embedder: Embedder | None,
+    count_tokens: CountTokens,
+    limits: Limits = SMALL,
+) -> Table:
+    outcomes: dict[str, dict[int, list[float]]] = defaultdict(lambda: {1: [], 2: []})
+    with open_trials({PEOPLE: people}, embedder, count_tokens) as trials:
+        for trial in trials:
+            for version in (1, 2):
+                trial.kernel.prompt_version = version
+                for measure, outcome in judge(trial.kernel, trial.conversation, trial.question, limits):
+                    outcomes[measure][version].append(outcome)
+    rows: dict[str, list[float | None]] = {
+        measure: [percent(found[1]), percent(found[2]), len(found[2])]
+        for measure, found in sorted(outcomes.items())
+    }
+    title = f"Windows of {limits.memories} memories and {limits.tokens:,} tokens for {len(people)} people (%)"
+    return Table(title, ["version 1", "version 2", "cases"], rows)
+
+
+def judge(
+    kernel: Kernel, person: Conversation, question: Question, limits: Limits
+) -> Iterator[tuple[str, bool]]:
+    window = kernel.page(question.text, limits.memories, limits.tokens, today=person.today)
+    loaded = {memory.id for memory in window.memories}
+    yield f"holds all evidence: {question.category}", loaded.issuperset(question.evidence)
+    newest = question.evidence[-1]
+    stale = {old for old, new in person.all_changes if new == newest}
+    if question.category == "changed" and stale:  # Some only put the assistant right.
+        outdone = any(earlier == newest for earlier, _ in window.updates)
+        yield SHOWN_AS_LATER, not outdone and any((old, newest) in window.updates for old in stale)
+        yield (
+            "changed fact: an old value is loaded without the newest",
+            newest not in loaded and bool(stale & loaded),
+        )
+    yield from _false_marks(window, person)
+
+
+def _false_marks(window: Window, person: Conversation) -> Iterator[tuple[str, bool]]:
+    said = [memory.id for memory in window.memories if memory.source_role == "user"]
+    pairs = list(combinations(said, 2))
+    changing = {id for pair in pairs if pair in person.all_changes for id in pair}
+    marked = {id for pair in window.updates for id in pair}
+    for id in said:
+        if id not in changing:
+            yield WRONGLY_MARKED, id in marked
+    for pair in pairs:
+        if pair in person.lookalikes or pair[::-1] in person.lookalikes:
+            yield "unrelated, but written to look like a change, and shown as one", pair in window.updates
+
+
+def changes_of_mind(
+    dialogues: Sequence[Conversation], embedder: Embedder | None, count_tokens: CountTokens
+) -> Table:
+    """In words that people wrote. There is no question, so each dialogue is loaded whole."""
+    shown, wrongly = [], []
+    for dialogue in dialogues:
+        with open_conversation(dialogue, embedder=embedder, count_tokens=count_tokens) as kernel:
+            window = kernel.pack(dialogue.memories, Limits.memories, Limits.tokens)
+        marked = {later for _, later in window.updates}
+        shown += [float(later in marked) for later in {later for _, later in dialogue.changes}]
+        wrongly += [float(outcome) for _, outcome in _false_marks(window, dialogue)]
+    rows: dict[str, list[float | None]] = {
+        "a change is shown as later": [percent(shown), len(shown)],
+        WRONGLY_MARKED: [percent(wrongly), len(wrongly)],
+    }
+    return Table(
+        "Changes of mind in Schema-Guided Dialogue, which nothing is fitted on", ["%", "cases"], rows
+    )
+
+
+def doubts(
+    conversations: Mapping[str, Sequence[Conversation]], embedder: Embedder | None, count_tokens: CountTokens
+) -> Table:
+    """What the kernel refuses by itself, with no model."""
+    rows: dict[str, list[float | None]] = {}
+    for source, group in conversations.items():
+        refused: dict[bool, list[float]] = {False: [], True: []}
+        for question, doubt in doubted(group, embedder, count_tokens):
+            refused[question.answer is None].append(doubt > MAX_DOUBT)
+        rows[source] = [figure for found in refused.values() for figure in (percent(found), len(found))]
+    return Table(
+        "Refused by the kernel's doubt", ["% answerable", "of", "% about the wrong person", "of"], rows
+    )
+
+
+def doubted(
+    conversations: Sequence[Conversation], embedder: Embedder | None, count_tokens: CountTokens
+) -> Iterator[tuple[Question, float]]:
+    for conversation in conversations:
+        with open_conversation(conversation, embedder=embedder, count_tokens=count_tokens) as kernel:
+            for question in conversation.questions:
+                if question.answer is not None or question.category in ("owner", "adversarial"):
+                    _, hits = kernel.explain(
+                        question.text, SMALL.memories, SMALL.tokens, today=conversation.today
+                    )
+                    yield question, misattribution(question.text, hits)

@@ -1,0 +1,49 @@
+"""The models that an evaluation compares, with their replies saved."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from .. import inference
+from ..inference.endpoints import find_endpoint, is_remote
+from ..inference.generation import LocalModel
+from ..inference.remote import RemoteModel
+from ..inference.saved_cache import weights_key
+from .replies import SavedReplies
+
+ANSWER_TOKENS = 32  # Gold answers are a few words long.
+_GENERATION_CODE = ("chat_format", "decoder", "drafts", "generation", "layers", "linux", "loading")
+
+
+@dataclass
+class CachedModel:
+    """It is loaded only when it meets a prompt that it has not answered before."""
+
+    model: str
+    bits: int
+    adapter: Path | None = None
+
+    @cached_property
+    def _loaded(self) -> LocalModel:
+        return LocalModel.open(self.model, self.adapter, bits=self.bits)
+
+    def at(self, threshold: float | None) -> SavedReplies:
+        """The model at one fault threshold. Its replies are reused until weights or code change."""
+        if is_remote(self.model):
+            return remote_replies(self.model)
+        code = [Path(inference.__file__).with_name(f"{name}.py") for name in _GENERATION_CODE]
+        identity = {
+            "weights": weights_key(self.model, self.adapter),
+            "code": [hashlib.sha256(path.read_bytes()).hexdigest() for path in code],
+            "settings": (self.bits, threshold is None, ANSWER_TOKENS),
+        }
+        return SavedReplies(
+            identity, lambda: replace(self._loaded, threshold=threshold, max_tokens=ANSWER_TOKENS), threshold
+        )
+
+
+def remote_replies(name: str) -> SavedReplies:
+    """With no short limit on a reply, because a hosted model's thinking counts towards it."""
+    endpoint = find_endpoint(name)
+    return SavedReplies((endpoint.url, endpoint.model), lambda: RemoteModel.open(endpoint))

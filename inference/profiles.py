@@ -1,0 +1,49 @@
+"""Finding a model's profile without loading its weights, and making it more or less cautious."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from ..kernel import PagefaultError, Profile
+from ..kernel.attribution import MAX_DOUBT
+from .adapters import read_manifest
+from .chat_format import ChatFormat
+from .endpoints import is_remote
+from .preset import Preset
+
+
+def adapter_profile(adapter: Path) -> Profile:
+    manifest = read_manifest(adapter)
+    return _counting(manifest.profile, manifest.base_model)
+
+
+def preset_profile(preset: Preset) -> Profile:
+    return Profile() if is_remote(preset.model) else _counting(preset.profile, preset.model)
+
+
+def untuned_profile(preset: Preset) -> Profile:
+    """In chat, where nothing has calibrated it. A preset's own doubt, if it sets one, stands."""
+    profile = preset.profile
+    unset = profile.limits.max_doubt == 1 and profile.prompt_version > 1
+    return profile.with_max_doubt(MAX_DOUBT) if unset else profile
+
+
+def with_caution(profile: Profile, caution: float) -> Profile:
+    """Above 0 the model faults and the kernel doubts sooner, and below 0 later."""
+    moved = profile.with_max_doubt(move_threshold(profile.limits.max_doubt, caution) or 0.0)
+    return replace(moved, threshold=move_threshold(profile.threshold, caution))
+
+
+def move_threshold(threshold: float | None, caution: float) -> float | None:
+    """Shift it by `caution` in log-odds."""
+    if not -20 <= caution <= 20:
+        raise PagefaultError(f"Caution must lie between -20 and 20, not {caution}.")
+    if not caution or (threshold or 0) > 1:
+        return threshold
+    start = 0.5 if threshold is None else threshold
+    odds = start * math.exp(-caution)
+    return odds / (odds + (1 - start))
+
+
+def _counting(profile: Profile, model: str) -> Profile:
+    return replace(profile, count_tokens=ChatFormat(model).count_tokens)

@@ -1,0 +1,50 @@
+"""Setting an adapter's fault threshold and doubt on its validation conversations."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ..data_prep.conversation import Conversation
+from ..evaluation import calibration
+from ..evaluation.models import CachedModel
+from ..evaluation.predictions import EvalSet
+from ..evaluation.replies import digest
+from ..inference.adapters import check_weights, read_manifest, write_manifest
+from ..inference.profiles import adapter_profile
+from .prepare import cached_embedder
+from .progress import Note, Report, counting, silent
+
+
+def calibrate(
+    adapter: Path,
+    conversations: Sequence[Conversation],
+    limit: int,
+    embedder: str | None = "default",
+    report: Report = silent,
+) -> dict[str, Any]:
+    """Store the best setting in the adapter's profile, and return what it scored on `limit` questions."""
+    manifest = read_manifest(adapter)
+    check_weights(adapter, manifest)
+    chosen = calibration.validation_questions(conversations, manifest, limit)
+    real = EvalSet(chosen, adapter_profile(adapter), cached_embedder(embedder))
+    drills = replace(real, conversations=calibration.validation_drills(limit))
+    at = CachedModel(manifest.base_model, manifest.bits, adapter).at
+    with counting(report, "Calibrating", len(real.questions) + len(drills.questions)) as tick:
+        traces = calibration.trace(real, at, tick), calibration.trace(drills, at, tick)
+    # A version 1 adapter is calibrated as it was released, with no cap on what doubt costs.
+    point = calibration.best(*traces, 1.0 if manifest.prompt_version == 1 else calibration.MAX_DOUBTED)
+    asked = digest([question.text for question in real.questions + drills.questions])
+    validation = asdict(point) | {"score": point.score, "questions": asked}
+    profile = replace(real.profile.with_max_doubt(point.max_doubt), threshold=point.threshold)
+    write_manifest(adapter, replace(manifest.with_profile(profile), validation=validation))
+    report(
+        Note(
+            f"Fault threshold {point.threshold:.3f}, max_doubt {point.max_doubt:g}. "
+            f"On validation: F1 {point.f1:.1%}, with "
+            f"{point.refused_unanswerable:.0%} of unanswerable questions refused, "
+            f"and {point.wrongly_refused:.0%} of answerable ones. "
+            f"Near misses and their twins: {point.drills_right:.0%} right."
+        )
+    )
+    return validation

@@ -1,0 +1,87 @@
+"""Scoring an adapter beside its base model, or an untuned model alone, on held-out questions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+from ..data_prep.conversation import Conversation
+from ..evaluation.compare import Comparison, check_held_out, compare_models
+from ..evaluation.judge import open_judge
+from ..evaluation.models import CachedModel
+from ..evaluation.predictions import EvalSet
+from ..inference.adapters import check_weights, read_manifest, write_manifest
+from ..inference.preset import choose_preset
+from ..inference.profiles import adapter_profile, preset_profile, with_caution
+from ..kernel import Handler, PagefaultError, Profile
+from ..kernel.paging.ranker import Ranker
+from ..kernel.window import estimate_tokens
+from .fitting import rankers_without
+from .prepare import cached_embedder
+from .progress import Note, Report, counting, silent
+from .refit import networks_without
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str | None
+    adapter: Path | None
+    embedder: str | None = "default"
+    caution: float = 0.0
+    full: bool = False  # Add the controls, and the curve over thresholds.
+    judge: str | None = None
+    handlers: Sequence[Handler] = ()
+    base: bool = True  # Also score the adapter's base model.
+
+    def run(
+        self,
+        conversations: Sequence[Conversation],
+        locomo: Sequence[Conversation] = (),
+        report: Report = silent,
+    ) -> Comparison:
+        """`locomo` is the whole file, to refit the pager without a conversation that it was fitted on."""
+        model, profile = self._tuned(self.adapter, conversations) if self.adapter else self._untuned(report)
+        judge = open_judge(self.judge, model.model) if self.judge else None
+        embedder = cached_embedder(self.embedder)
+
+        @cache
+        def refitted(name: str) -> Mapping[str, Ranker] | None:
+            if name not in [conversation.id for conversation in locomo[1:]]:
+                return None
+            report(Note(f"Refitting the pager without {name}."))
+            if profile.prompt_version > 1:
+                return networks_without(locomo, name, embedder)
+            return rankers_without(locomo, name, embedder, profile.count_tokens or estimate_tokens)
+
+        questions = EvalSet(
+            conversations, profile, embedder, lambda each: refitted(each.id), handlers=self.handlers
+        )
+        return compare_models(
+            questions, model, partial(counting, report), base=self.base, full=self.full, judge=judge
+        )
+
+    def _tuned(self, adapter: Path, conversations: Sequence[Conversation]) -> tuple[CachedModel, Profile]:
+        manifest = read_manifest(adapter)
+        manifest.check_base(self.model or manifest.base_model)
+        check_held_out(conversations, manifest)
+        check_weights(adapter, manifest)
+        profile = with_caution(adapter_profile(adapter), self.caution)
+        return CachedModel(manifest.base_model, manifest.bits, adapter), profile
+
+    def _untuned(self, report: Report) -> tuple[CachedModel, Profile]:
+        report(Note("There is no adapter, so only the base model is scored."))
+        preset = choose_preset(model=self.model)
+        profile = replace(with_caution(preset_profile(preset), self.caution), threshold=None)
+        return CachedModel(preset.model, preset.bits), profile
+
+
+def pick_conversation(conversations: Sequence[Conversation], place: int | str) -> Conversation:
+    if str(place) not in map(str, range(len(conversations))):
+        raise PagefaultError(f"There is no conversation {place}: the file has 0 to {len(conversations) - 1}.")
+    return conversations[int(place)]
+
+
+def record_leak_rate(adapter: Path, leak_rate: float) -> None:
+    """The share of the gauntlet's near misses that it answered."""
+    manifest = read_manifest(adapter)
+    write_manifest(adapter, replace(manifest, validation=manifest.validation | {"leak_rate": leak_rate}))

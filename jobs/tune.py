@@ -1,0 +1,164 @@
+"""The whole job: prepare, train, calibrate and evaluate. Each stage resumes where it stopped."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from ..data_prep.conversation import Conversation
+from ..data_prep.synthetic import generate_chats
+from ..evaluation.predictions import sample
+from ..evaluation.replies import digest
+from ..evaluation.report import RESULTS, write_report
+from ..inference import registry
+from ..inference.adapters import is_finished, read_manifest
+from ..inference.preset import Preset
+from ..kernel import PagefaultError
+from ..kernel.files import read_json, write_json
+from ..kernel.validation import validate
+from ..training.checkpoints import Checkpoints, check_identity
+from ..training.rehearsal import power_warning, rehearse
+from ..training.run import Job
+from ..training.schedule import Schedule
+from ..training.supervisor import announce_training, exclusive, keep_awake
+from . import budget
+from .calibrate import calibrate
+from .evaluate import Evaluation, pick_conversation
+from .prepare import load_locomo, make_recipe, prepare
+from .progress import Note, Report, duration, silent
+from .train import download, make_settings, train
+
+_DEMO_QUESTIONS = 30
+_DEMO_SEED = -2  # Training and calibration draw their chats from other seeds.
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """What the rehearsal settled, kept in job.json for a resumed job. None means no cut."""
+
+    training_hours: float | None
+    valid_windows: int | None = None
+    calibration_questions: int | None = None
+    held_out_questions: int | None = None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    preset: Preset
+    conversations: Sequence[Conversation]
+    held_out: Sequence[Conversation]
+    embedder: str | None = "default"
+    steps: int | None = None
+
+    @classmethod
+    def on_locomo(
+        cls,
+        preset: Preset,
+        *,
+        locomo: Path | None = None,
+        errata: Path | None = None,
+        embedder: str | None = "default",
+        steps: int | None = None,
+        hours: float | None = None,
+        limit: int | None = None,
+    ) -> Self:
+        """`hours` are for the whole job, and `limit` caps the questions of calibration and evaluation."""
+        preset = replace(
+            preset,
+            hours=hours or (None if steps else preset.hours),
+            calibration_questions=limit or preset.calibration_questions,
+        )
+        # The errata clean the training labels only, so that the scores stay comparable with published ones.
+        held_out = sample([pick_conversation(load_locomo(locomo), make_recipe(preset).held_out)], limit)
+        return cls(preset, load_locomo(locomo, errata), held_out, embedder, steps)
+
+    @classmethod
+    def on_generated_chats(
+        cls, preset: Preset, *, steps: int | None = None, limit: int | None = None
+    ) -> Self:
+        return cls(preset, [], sample(generate_chats(8, _DEMO_SEED), limit or _DEMO_QUESTIONS), None, steps)
+
+    def run(self, folder: Path, report: Report = silent) -> dict[str, Any]:
+        """Return the held-out results. Each stage keeps its work in `folder`, so the same call resumes."""
+        steps = {} if self.steps is None else {"steps": self.steps}
+        job = Job(folder / "data", folder, make_settings(self.preset, **steps))
+        keep_awake()
+        with exclusive(folder), announce_training():
+            download(job.settings.model, report)
+            fitted = self._prepare(job, report)
+            if not is_finished(folder):
+                windows = fitted.valid_windows or job.settings.valid_windows
+                settings = replace(job.settings, hours=fitted.training_hours, valid_windows=windows)
+                train(replace(job, settings=settings), report=report)
+            if "threshold" not in read_manifest(folder).validation:
+                questions = self.preset.calibration_questions
+                questions = min(questions, fitted.calibration_questions or questions)
+                calibrate(folder, self.conversations, questions, self.embedder, report)
+            report(Note(f"{folder} is {registry.offer(folder)}."))
+            comparison = Evaluation(None, folder, self.embedder).run(
+                sample(self.held_out, fitted.held_out_questions), self.conversations, report
+            )
+            return write_report(folder / "eval", comparison)
+
+    def _prepare(self, job: Job, report: Report) -> _Fitted:
+        """Write the examples, rehearse and fit the job into its hours, unless training has begun."""
+        recipe, record = make_recipe(self.preset), job.out / "job.json"
+        asked = job.settings.identity() | {
+            "job_hours": self.preset.hours,
+            "recipe": asdict(recipe),
+            "window": asdict(self.preset.window),
+            "embedder": self.embedder or "none",
+            "conversations": digest([_contents(conversation) for conversation in self.conversations]),
+        }
+        if Checkpoints(job.out / "checkpoints").latest() or any(job.out.glob("adapter*")):
+            if not record.exists():
+                raise PagefaultError(f"{job.out} holds another kind of run. Use a new folder.")
+            saved = read_json(record)
+            check_identity(saved.pop("asked"), asked, job.out)
+            return validate(_Fitted, saved, record)
+        started = time.monotonic()
+        prepare(self.conversations, job.data, recipe, self.preset, self.embedder, report)
+        fitted = self._rehearse(job, started, report) if self.conversations else _Fitted(job.settings.hours)
+        write_json(record, {"asked": asked, **asdict(fitted)})
+        return fitted
+
+    def _rehearse(self, job: Job, started: float, report: Report) -> _Fitted:
+        report(Note("Rehearsing a step on the longest window, a save, a load and an answer."))
+        rehearsal, settings = rehearse(job), job.settings
+        step_seconds = rehearsal.step_seconds * rehearsal.typical_share * settings.windows_per_step
+        rates = budget.Rates(step_seconds, rehearsal.answer_seconds, settings.validations)
+        wanted = budget.Work(
+            Schedule(settings, rehearsal.windows).steps,
+            settings.valid_windows,
+            self.preset.calibration_questions,
+            sum(len(conversation.questions) for conversation in self.held_out),
+        )
+        report(
+            Note(
+                f"That worked: {duration(rehearsal.step_seconds)} and {rehearsal.peak_memory / 2**30:.1f} GB "
+                f"for the step. Uncut, the job would take up to {duration(rates.total(wanted))}."
+            )
+        )
+        if warning := power_warning():
+            report(Note(warning, warning=True))
+        if self.preset.hours is None:
+            return _Fitted(settings.hours)
+        seconds = max(1.0, self.preset.hours * 3600 - (time.monotonic() - started))
+        work = budget.fit(wanted, rates, seconds)
+        if cuts := budget.explain_cuts(wanted, work, rates, seconds, self.preset.name):
+            report(Note(cuts, warning=True))
+        hours = budget.training_seconds(work, rates, seconds) / 3600
+        return _Fitted(hours, work.valid_windows, work.calibration_questions, work.held_out_questions)
+
+
+def next_folder(name: str) -> Path:
+    """The first in adapters/ whose job has not finished."""
+    folders = (Path("adapters") / f"{name}-{number}" for number in count(1))
+    return next(folder for folder in folders if not (folder / "eval" / RESULTS).exists())
+
+
+def _contents(conversation: Conversation) -> list[object]:
+    questions = [(question.text, question.answer, question.evidence) for question in conversation.questions]
+    return [conversation.id, questions, [memory.content for memory in conversation.memories]]

@@ -1,0 +1,65 @@
+"""English nouns for people: how they are related to someone, and what they do for a living."""
+
+# The first word of each entry stands for the others.
+_KIN = """
+    mother,mom,mum,mommy,mummy,mama,mam father,dad,daddy,papa parent,folks sister,sis brother,bro sibling twin
+    wife husband,hubby spouse partner girlfriend,gf boyfriend,bf fiance,fiancee,fiancé,fiancée ex son daughter
+    child,children,kid baby,babies toddler aunt,auntie uncle cousin niece nephew
+    grandmother,grandma,granny,gran,nan,nana grandfather,grandpa,granddad,grandad grandparent grandson
+    granddaughter grandchild,grandchildren,grandkid stepmother,stepmom,stepmum stepfather,stepdad stepson
+    stepdaughter stepsister stepbrother godmother godfather godson goddaughter mother-in-law father-in-law
+    sister-in-law brother-in-law son-in-law daughter-in-law in-law
+"""
+_ACQUAINTANCES = """
+    friend,buddy,pal,mate,bestie neighbour,neighbor colleague,coworker,co-worker,workmate teammate classmate
+    roommate,flatmate,housemate,roomie client customer student tenant guest employee intern
+"""
+_ONE_AT_A_TIME = """
+    boss,manager,supervisor landlord,landlady doctor,gp,physician dentist therapist,counsellor,counselor
+    physio,physiotherapist vet coach,trainer teacher,tutor,instructor professor advisor,adviser mentor lawyer
+    accountant hairdresser,barber mechanic plumber nanny,babysitter cleaner assistant
+"""
+_PETS = """
+    pet dog,puppy,puppies,pup,doggy cat,kitten,kitty rabbit,bunny hamster ferret parrot horse tortoise
+"""
+
+
+def _by_spelling(entries: str) -> dict[str, str]:
+    return {word: entry.split(",")[0] for entry in entries.split() for word in entry.split(",")}
+
+
+_RELATIONS = _by_spelling(_KIN + _ACQUAINTANCES + _ONE_AT_A_TIME + _PETS)
+_SINGLE = {*_by_spelling(_ONE_AT_A_TIME).values(), "wife", "husband", "partner", "girlfriend", "boyfriend"}
+
+# A list, because endings mislead: a runner, a smoker and a vegetarian have other jobs.
+_OCCUPATIONS = _by_spelling("""
+    accountant actor actress actuary administrator adviser advisor agent analyst apprentice architect artist
+    assistant attorney auditor author baker banker barber barista barrister bartender biologist bookkeeper
+    broker builder butcher caregiver carer carpenter cashier ceo cfo chef chemist cleaner clerk coach
+    consultant contractor coordinator copywriter counsellor counselor courier cto curator dentist designer
+    detective dev developer dietitian director dispatcher doctor economist editor electrician engineer
+    entrepreneur executive farmer firefighter fisherman florist founder freelancer geologist gp guide
+    hairdresser hygienist illustrator inspector instructor intern interpreter janitor journalist judge
+    lawyer lecturer librarian lifeguard locksmith machinist manager marketer mathematician mechanic midwife
+    musician nanny nurse officer operator optician optometrist paralegal paramedic pharmacist photographer
+    physician physicist physio physiotherapist pilot planner plumber postdoc postman priest producer
+    professor programmer psychiatrist psychologist radiographer realtor receptionist recruiter reporter
+    researcher roofer salesman saleswoman scientist secretary soldier solicitor statistician student
+    supervisor surgeon surveyor sysadmin tailor teacher technician therapist trainer translator trucker tutor
+    vet veterinarian waiter waitress welder worker writer
+""")
+
+
+def relation_of(word: str) -> str | None:
+    """One spelling for each relation: "mum", "Moms" and "mother" all give "mother"."""
+    word = word.lower()
+    return _RELATIONS.get(word) or _RELATIONS.get(word.removesuffix("s"))
+
+
+def may_be_several(relation: str) -> bool:
+    """A second sister is one more, where a second landlord is a new one."""
+    return relation not in _SINGLE
+
+
+def is_occupation(word: str) -> bool:
+    return word.lower() in _OCCUPATIONS

@@ -1,0 +1,64 @@
+"""How a model is spoken to. Data prep, training, calibration, evaluation and chat all follow its profile."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from .errors import PagefaultError
+from .prompt import LATEST_VERSION, prompt_format
+from .window import CountTokens
+
+NEVER_FAULT = 2.0  # As a threshold. At 1, a model that is certain would still fault.
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The size of a window. `memories` and `tokens` bound the first page, and each reload adds to them."""
+
+    memories: int = 30
+    tokens: int = 3000
+    reloads: int = 2
+    reload_memories: int = 6
+    reload_tokens: int = 400
+    max_doubt: float = 1.0  # Above this, the kernel refuses without asking the model. See `doubt.py`.
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value < (least := int(name == "tokens")):
+                raise PagefaultError(f"A window's {name} must be at least {least}, not {value}.")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """An adapter's profile is in its manifest, and an untuned model's in its preset."""
+
+    prompt_version: int = LATEST_VERSION
+    limits: Limits = field(default_factory=Limits)
+    count_tokens: CountTokens | None = None  # None where its tokenizer is not at hand.
+    threshold: float | None = None  # The fault probability from which it faults. None: as it writes.
+
+    def __post_init__(self) -> None:
+        prompt_format(self.prompt_version)
+        check_threshold(self.threshold)
+
+    def with_max_doubt(self, max_doubt: float) -> Self:
+        return replace(self, limits=replace(self.limits, max_doubt=max_doubt))
+
+    def without_doubt(self) -> Self:
+        """As before calibration, when every question reaches the model."""
+        return self.with_max_doubt(1.0)
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold not in (None, NEVER_FAULT) and not 0 <= (threshold or 0) <= 1:
+        raise PagefaultError(f"A fault threshold must be from 0 to 1, not {threshold}.")
+
+
+def profile_of(model: object, limits: Limits | None = None) -> Profile:
+    """The model's own, with `limits` in place of its own if they are given.
+
+    A model with limits and no profile wraps an adapter from before profiles, and so gets version 1.
+    """
+    if isinstance(profile := getattr(model, "profile", None), Profile):
+        return replace(profile, limits=limits or profile.limits)
+    limits = limits or getattr(model, "limits", None)
+    return Profile(1, limits) if limits else Profile()

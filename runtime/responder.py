@@ -1,0 +1,285 @@
+"""One turn on the worker thread: its session, its model, the loop, and the events that report it."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from ..inference.generation import LocalModel
+from ..inference.keys import find_key
+from ..inference.models import AnyModel, token_counter
+from ..inference.options import check_options
+from ..inference.remote import Image
+from ..inference.sampling import Sampling
+from ..kernel import Kernel, Memory, Model, PagefaultError, Window, forming
+from ..kernel.loop import Finish
+from ..kernel.prompt import Message
+from ..kernel.protocol import REFUSAL, screen
+from ..kernel.session import Session
+from ..kernel.store import Store
+from ..tools.toolbox import Toolbox
+from . import client_chats, command_replies, media
+from .claims import TruthfulModel
+from .client_prompts import ClientModel, alternating
+from .commands import Commands, Outcome, pin, since_erasure, without_commands
+from .errors import Interrupted
+from .events import Done, Event, Loading, Paged, Timings, Token, Usage, relay_to
+from .intents import Remember, recognize
+from .models import Choice, ModelLoader, choose, limits_of
+from .monitoring import MonitoredModel, monitor
+from .settings import Privacy, Settings
+from .turns import ClientChat, Job, TurnRequest
+
+SESSION_GAP = timedelta(minutes=30)  # A longer silence starts a new session.
+REMOTE_HISTORY_TOKENS = 16_000
+_UNSTORED_MESSAGES = 64
+
+
+def choice_for(request: TurnRequest, settings: Settings) -> Choice:
+    named = request if request.model or request.adapter else settings
+    return choose(named.model, named.adapter)
+
+
+class Responder:
+    def __init__(self, loader: ModelLoader) -> None:
+        self.loader = loader
+        self.toolbox = Toolbox(find_key)
+        self.unstored: dict[tuple[str, Privacy], deque[Memory]] = {}  # Turns that a privacy mode kept out.
+        self.unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
+        self._commands = Commands(self._drop_unstored)
+
+    def converse(self, job: Job, settings: Settings, kernel: Kernel) -> Done:
+        """A request to manage memory is answered by code, and any other message by the model."""
+        place = None
+        if client := job.client:
+            history, resumed = without_commands(client.history), bool(client.tool_messages)
+            place = client_chats.locate(kernel.store, history, job.request.text, resumed=resumed)
+        session = self._session(job, kernel, place)
+        typed = not client or client.typed
+        if typed and (outcome := self._commands.answer(job, kernel.store)):
+            return _report(job, settings, outcome)
+        withdrawn = typed and self._commands.withdraw(job)
+        intent = recognize(job.request.text) if typed and not job.request.image else None
+        remember = intent if isinstance(intent, Remember) else None
+        if (
+            intent
+            and not isinstance(intent, Remember)
+            and (outcome := self._commands.run(intent, job, session))
+        ):
+            return _report(job, settings, outcome)
+
+        image = media.decode_image(job.request.image) if job.request.image else None
+        question = _question(job, session, place, image)
+        if remember and not remember.needs_reply:
+            return self._pin(job, settings, session, question, remember)
+        done = self._ask_model(job, settings, session, question, image, pins=bool(remember))
+        notices = [command_replies.KEPT] if withdrawn else []
+        if remember:
+            outcome = pin(remember, job, session, question, limits_of(choice_for(job.request, settings)))
+            job.emit(outcome.event)
+            notices.append(outcome.text)
+        if postscript := "".join(f"\n\n{notice}" for notice in notices):
+            job.emit(Token(postscript))
+        return replace(done, text=done.text + postscript)
+
+    def form_again(self, store: Store, settings: Settings) -> None:
+        """After a correction, which withdrew what was formed from the old words."""
+        self._load(choose(settings.model, settings.adapter))
+        self.unformed[store.scope] = _ongoing(store, deque()) or ""
+
+    def _session(self, job: Job, kernel: Kernel, place: client_chats.Place | None) -> Session:
+        unstored = self.unstored.setdefault((job.scope, job.privacy), deque(maxlen=_UNSTORED_MESSAGES))
+        id = place.session if place else job.request.session or _ongoing(kernel.store, unstored)
+        return Session(
+            kernel, id or str(uuid4()), lambda: job.privacy == "persistent", [] if place else unstored
+        )
+
+    def _drop_unstored(self) -> None:
+        self.unstored.clear()
+        if self.loader.cache:
+            self.loader.cache.decoder.clear()
+
+    def _pin(
+        self, job: Job, settings: Settings, session: Session, question: Memory, intent: Remember
+    ) -> Done:
+        choice = choice_for(job.request, settings)
+        outcome = pin(intent, job, session, question, limits_of(choice))
+        reply = session.message(outcome.text, "assistant", loaded=[question.id])
+        stored = session.keep(question, reply)
+        if stored and job.request.form and choice == self.loader.choice:
+            self.unformed[job.scope] = session.id
+        return replace(
+            _report(job, settings, outcome), stored=stored, question_id=question.id, reply_id=reply.id
+        )
+
+    def _ask_model(
+        self,
+        job: Job,
+        settings: Settings,
+        session: Session,
+        question: Memory,
+        image: Image | None,
+        *,
+        pins: bool,
+    ) -> Done:
+        with session.receiving(question), _marking_a_stop(job, session, question):
+            if image:
+                media.keep_image(session.kernel.store, question, image)
+            model = self._model(job, settings, image)
+            choice = self.loader.choice
+            done = self._answer(job, settings, session, question, model, pins)
+        if done.stored and job.request.form and choice == self.loader.choice:
+            self.unformed[job.scope] = session.id
+        return done
+
+    def _load(self, choice: Choice) -> AnyModel:
+        if choice != self.loader.choice:
+            self.unformed.clear()  # What was said to one model is not sent to the next unasked.
+        return self.loader.load(choice)
+
+    def _model(self, job: Job, settings: Settings, image: Image | None = None) -> AnyModel:
+        job.check()
+        choice = choice_for(job.request, settings)
+        if choice != self.loader.choice:
+            job.emit(Loading(choice.model))
+        model = replace(self._load(choice), max_tokens=job.request.max_tokens or settings.max_tokens)
+        options = dict(job.client.options) if job.client else {}
+        check_options(choice.model, job.client.needs if job.client else {})  # The model may have changed.
+        if not isinstance(model, LocalModel):
+            return replace(model, image=image, options=options)
+        stop = tuple(options.pop("stop", ()))
+        model = replace(model, sampling=Sampling(**options, stop=stop))
+        if image:
+            raise PagefaultError(
+                "This model cannot see images. Switch to a remote one that can, and ask again."
+            )
+        if settings.threshold is not None:
+            model = replace(model, threshold=settings.threshold)
+        return model.with_caution(job.request.caution)
+
+    def _answer(
+        self, job: Job, settings: Settings, session: Session, question: Memory, model: AnyModel, pins: bool
+    ) -> Done:
+        names = settings.handlers if job.request.handlers is None else job.request.handlers
+        handlers = self.toolbox.handlers(names, job.confirm)
+        options = job.client.options if job.client else {}
+        monitored = monitor(model, job.check, while_silent=job.give_way)
+        speaker: Model = monitored
+        resent: dict[str, Any] = {}
+        if job.client:
+            speaker, resent = _with_client(job.client, settings, session, question, model, monitored)
+        if "response_format" not in options:
+            has_tools = "tools" in options or any(handler.marker == "TOOL_NEEDED" for handler in handlers)
+            speaker = TruthfulModel(speaker, question.content, session.may_store, pins, has_tools)
+        if cache := self.loader.cache:
+            cache.private = True
+        started, computed, token_times = time.perf_counter(), cache.decoder.computed if cache else 0, []
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Token):
+                token_times.append(time.perf_counter())
+            job.emit(event)
+
+        turn = session.answer(question, speaker, on_event=relay_to(emit), handlers=handlers, **resent)
+        total, answer = time.perf_counter() - started, turn.answer
+        if cache:
+            cache.private = not turn.stored or bool(handlers or (job.client and job.client.adds_text))
+        job.emit(Paged(answer.window, model.profile.limits.tokens))
+        return Done(
+            text=answer.text,
+            refused=answer.refused,
+            faults=[fault.topic for fault in answer.faults],
+            fault_probability=answer.fault_probability,
+            doubt=answer.doubt,
+            loaded=[memory.id for memory in answer.loaded],
+            stored=turn.stored,
+            question_id=question.id,
+            reply_id=turn.reply.id if turn.reply else None,
+            usage=_usage(monitored, answer.text, model, answer.finish),
+            finish_reason=answer.finish.reason,
+            tool_calls=list(answer.finish.tool_calls),
+            timings=Timings(
+                waiting=started - job.asked_at,
+                first_token=token_times[0] - started if token_times else total,
+                model=monitored.seconds,
+                kernel=total - monitored.seconds,
+                total=total,
+                tokens_computed=cache.decoder.computed - computed if cache else None,
+            ),
+        )
+
+    def pass_through(self, job: Job, client: ClientChat, settings: Settings) -> Done:
+        """Pass a client's own request straight to the model. Nothing is recalled or stored."""
+        system = [Message(role="system", content=client.instructions)] if client.instructions else []
+        with self.loader.untuned(self._model(job, settings)) as model:
+            monitored = monitor(model, job.check, while_silent=job.give_way)
+            asked = Message(role="user", content=client.wrapped or job.request.text)
+            reply = monitored.reply(alternating([*system, *client.history, asked, *client.tool_messages]))
+            text, finish = "".join(screen(reply.pieces)), reply.finish()
+        self.loader.side_decoder = None  # It holds the client's whole chat, with all that was not stored.
+        job.emit(Token(text := text if text or finish.tool_calls else REFUSAL))
+        usage = _usage(monitored, text, model, finish)
+        return Done(text, usage=usage, finish_reason=finish.reason, tool_calls=list(finish.tool_calls))
+
+
+def _question(job: Job, session: Session, place: client_chats.Place | None, image: Image | None) -> Memory:
+    """The user's message: the stored one if a client sends it again."""
+    if place and place.question and media.image_of(session.kernel.store, place.question) == image:
+        return place.question
+    metadata: dict[str, Any] = {"image": media.new_name(image)} if image else {}
+    metadata |= {client_chats.PLACE: place.number} if place else {}
+    return replace(session.message(job.request.text, "user", **metadata), id=job.id)
+
+
+@contextmanager
+def _marking_a_stop(job: Job, session: Session, question: Memory) -> Iterator[None]:
+    try:
+        yield
+    except Interrupted:
+        if session.may_store() and not job.client:  # A front end may send the same message again.
+            session.kernel.store.annotate(question.id, stopped=True)
+        raise
+
+
+def _with_client(
+    client: ClientChat, settings: Settings, session: Session, question: Memory, model: AnyModel, inner: Model
+) -> tuple[Model, dict[str, Any]]:
+    """A model that is shown the client's chat, and what `Session.answer` must then be told."""
+    history, room = without_commands(since_erasure(client.history)), settings.history_tokens
+    if room is None:
+        room = model.profile.limits.tokens if isinstance(model, LocalModel) else REMOTE_HISTORY_TOKENS
+    if isinstance(model, LocalModel):  # Its template is not given tools.
+        history = [Message(role=m["role"], content=m["content"]) for m in history if m["role"] != "tool"]
+        history = [message for message in history if message["content"]]
+    known = client_chats.match_history(session, history, question)
+    # Asked again, a question gets a fresh reply. The earlier ones stay: they may be another chat's.
+    earlier = [reply.id for reply in client_chats.replies_to(session.kernel.store, question)]
+    told = {"recent": known.recent, "seen": known.stored, "exclude": earlier, "may_keep": known.allows}
+    return ClientModel(inner, replace(client, history=history), question.content, room), told
+
+
+def _report(job: Job, settings: Settings, outcome: Outcome) -> Done:
+    """The events of any other turn, so that a client need not know of these."""
+    job.emit(Token(outcome.text))
+    job.emit(outcome.event)
+    job.emit(Paged(Window(), limits_of(choice_for(job.request, settings)).tokens))
+    return Done(outcome.text)
+
+
+def _ongoing(store: Store, unstored: deque[Memory]) -> str | None:
+    """The session that the timeline is in, which a restart does not end."""
+    since = datetime.now(UTC) - SESSION_GAP
+    where = "source = :chat AND position NOT NULL AND at > :since"
+    last = store.select(where, "at DESC", 1, chat=forming.CHAT, since=since.timestamp())
+    return next((each.session_id for each in (*last, *reversed(unstored)) if each.when > since), None)
+
+
+def _usage(monitored: MonitoredModel, text: str, model: AnyModel, finish: Finish) -> Usage:
+    count = token_counter(model)
+    prompt = sum(count(message["content"]) for message in monitored.prompt)
+    reply = count(text + "".join(call.arguments for call in finish.tool_calls))
+    return Usage(prompt, reply, cut=finish.reason == "length")

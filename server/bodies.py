@@ -1,0 +1,178 @@
+"""What the routes return, for the OpenAPI document. Tests hold the routes to it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ..kernel import Memory
+from ..kernel.store.audit import Entry
+from ..runtime.settings import Privacy, Strict
+
+Responses = dict[int | str, dict[str, Any]]
+
+
+def returns(body: type) -> Responses:
+    return {200: {"model": body}}
+
+
+def as_openai(name: str) -> Responses:
+    description = f"OpenAI's {name} object, or with `stream` its server-sent events."
+    return {200: {"description": description, "content": {"text/event-stream": {}}}}
+
+
+class Problem(Strict):
+    message: str
+    type: Literal["invalid_request_error", "server_error"]
+    param: str | None = Field(description="The field at fault.")
+    code: str | None
+
+
+class Failure(Strict):
+    error: Problem
+
+
+FAILURES: Responses = {status: {"model": Failure, "description": "An error."} for status in ("4XX", "5XX")}
+
+
+class Record(Strict):
+    memory: Memory
+    history: list[Memory] = Field(description="Every version, oldest first.")
+    sources: list[Memory]
+
+
+class Ranked(Strict):
+    memories: list[Memory]
+    by: Literal["meaning", "keywords", "nothing"]
+
+
+class Listed(Strict):
+    memories: list[Memory]
+    total: int = Field(description="On all pages.")
+
+
+class Topic(Strict):
+    topic: str
+    count: int
+
+
+class Browsed(Strict):
+    topics: list[Topic]
+    counts: dict[str, int] = Field(description="Current memories, by type.")
+    identity: list[Memory] = Field(description="Identity and pinned memories.")
+    memories: list[Memory]
+
+
+class Digest(Strict):
+    since: str
+    learned: list[Memory]
+    changed: list[Memory]
+    summaries: list[Memory]
+
+
+class Revision(Strict):
+    revision: int
+
+
+class Erased(Strict):
+    erased: int
+
+
+class Deleted(Strict):
+    erased: int = 0
+    ids: list[str] = Field(default=[])
+    still_said_in: list[str] = Field(default=[], description="The ids of other memories that hold the text.")
+    would_erase: list[Memory] = Field(default=[], description="With `dry_run`, in place of the others.")
+
+
+class Audit(Strict):
+    entries: list[Entry]
+
+
+class Imported(Strict):
+    added: int
+    known: int = Field(description="Stored already.")
+    skipped: dict[str, int] = Field(description="By reason.")
+
+
+class ImportProgress(Strict):
+    stage: Literal["checking", "storing"] | None = Field(description="Null if no file is being read.")
+    share: float | None
+
+
+class Timeline(Strict):
+    messages: list[Memory]
+    next: str | None
+
+
+class TracedFault(Strict):
+    topic: str
+    memories: list[Memory] = Field(description="Its reload.")
+
+
+class Trace(Strict):
+    memories: list[Memory] = Field(description="The first page.")
+    faults: list[TracedFault]
+    recent: list[Memory]
+
+
+class Cancellation(Strict):
+    cancelled: int
+
+
+class Allowed(Strict):
+    allow: bool
+
+
+class Loaded(Strict):
+    model: str
+    adapter: str | None
+
+
+class Selected(Loaded):
+    remote: bool
+    sends_to: str | None = Field(description="The host, if it is another machine.")
+
+
+class Offered(Selected):
+    threshold: float | None
+    leak_rate: float | None = Field(description="The share of near misses that it answered.")
+    validation: dict[str, Any]
+    report: bool
+
+
+class Status(Strict):
+    version: str
+    scope: str
+    activity: Literal["idle", "working", "forming"]
+    turns: int = Field(description="Waiting or running.")
+    training: bool
+    privacy: Privacy
+    selected: Selected | None
+    loaded: Loaded | None
+    kv_tokens: int
+    problem: str | None
+
+
+class Users(Strict):
+    users: list[str]
+
+
+class ModelName(Strict):
+    id: str
+    object: Literal["model"]
+    created: int
+    owned_by: str
+
+
+class Models(Strict):
+    object: Literal["list"]
+    data: list[ModelName]
+    choices: list[Offered]
+
+
+class Checked(Strict):
+    model: str
+
+
+class Cached(Strict):
+    tokens: int

@@ -1,0 +1,39 @@
+// Importing a file: its progress, the question about its dates, and the report.
+import * as api from "./api.js";
+import { $, alertUser, counted, dialog, h, toast } from "./dom.js";
+
+const STAGES = { checking: "Checking", storing: "Storing" };
+const POLL_MS = 500;
+
+export async function importFile(file, onImported, options = {}) {
+  const [label, bar] = $("importing").children;
+  async function poll() {
+    const { stage, share } = await api.get("memory/import").catch(() => ({})); // The import's own request reports a failure.
+    if (!stage) return;
+    label.textContent = `${STAGES[stage]} ${file.name}`;
+    bar.value = share;
+  }
+  label.textContent = `Reading ${file.name}`;
+  bar.removeAttribute("value");
+  $("importing").hidden = false;
+  const polling = setInterval(poll, POLL_MS);
+  try {
+    const { added, known, skipped } = await api.post(api.query("memory/import", { name: file.name, ...options }), file);
+    toast(`Added ${counted(added)}.${known ? ` ${known.toLocaleString()} already stored.` : ""}`);
+    const skips = Object.entries(skipped).map(([reason, count]) => `${count.toLocaleString()} × ${reason}`);
+    if (skips.length) alertUser(`Left out of ${file.name}: ${skips.join("; ")}.`);
+    onImported();
+  } catch (error) {
+    if (error.code !== "ambiguous_date") throw error;
+    askForDateOrder((date_order) => void importFile(file, onImported, { date_order }));
+  } finally {
+    clearInterval(polling);
+    $("importing").hidden = true;
+  }
+}
+
+function askForDateOrder(submit) {
+  const option = (value, label) => h("label.row", h("input", { type: "radio", name: "order", value, required: true }), label);
+  const body = [h("p", "This file has dates such as 03/04/2024. Which day is that?"), option("dmy", "3 April"), option("mdy", "March 4")];
+  const box = dialog("Day or month first?", body, { action: "Import", submit: () => submit(box.querySelector(":checked").value) });
+}

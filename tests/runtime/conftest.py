@@ -1,0 +1,1 @@
+from daemons import api, daemon  # noqa: F401  (Fixtures.)
