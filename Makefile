@@ -24,7 +24,7 @@ data: install
 train: install
 	$(BIN)/pagefault tune $(ARGS)
 eval: install
-	$(BIN)/pagefault eval $(ARGS)
+	$(BIN)/pagefault eval --everyday $(ARGS)
 chat: install
 	$(BIN)/pagefault chat $(ARGS)
 serve: install

@@ -38,10 +38,14 @@ def evaluate(
     handlers: Handlers = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     as_json: AsJson = False,
+    everyday: Annotated[
+        bool, Option("--everyday", help="Also score people's questions on their own chat.")
+    ] = False,
 ) -> None:
     """Score the base model against the tuned one on held-out questions."""
     from ..data_prep.longmemeval import read_longmemeval
     from ..data_prep.synthetic.gauntlet import gauntlet as gauntlet_chats
+    from ..evaluation.everyday import everyday_suite
     from ..evaluation.predictions import sample, write_hypotheses
     from ..evaluation.report import write_report
     from ..inference.keys import find_key
@@ -64,9 +68,14 @@ def evaluate(
         turned_on = toolbox.handlers(handlers or (), confirm=lambda tool, arguments: False)
         evaluation = Evaluation(model, folder, unless_none(embedder), caution, full, judge, turned_on, base)
         comparison = evaluation.run(sample(chosen, limit), corpus, report)
+        suite = evaluation.run(sample(everyday_suite(), limit), (), report) if everyday else None
     results = write_report(out, comparison)
     for name, outcomes in comparison.outcomes.items() if longmemeval else ():
         write_hypotheses(out / f"{name}-hypotheses.jsonl", outcomes)
     if gauntlet and folder and not (limit or caution or handlers):
         record_leak_rate(folder, 1 - results["tuned"]["refused_unanswerable"]["value"])
+    if suite:
+        results["everyday"] = write_report(out / "everyday", suite)
     show_results(results, out, as_json)
+    if suite and not as_json:
+        show_results(results["everyday"], out / "everyday")

@@ -35,6 +35,7 @@ class Conversation:
     today: date | None = None  # The day on which the questions are asked.
     changes: tuple[tuple[str, str], ...] = ()  # Ids of a statement, and of a later one that updates it.
     lookalikes: tuple[tuple[str, str], ...] = ()  # Pairs that resemble a change, and both stay true.
+    brief: bool = False  # Its answers are a few words, so the model is asked for no more.
 
     @cached_property
     def all_changes(self) -> set[tuple[str, str]]:

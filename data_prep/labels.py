@@ -19,6 +19,7 @@ class Example:
     reloads: tuple[Window, ...] = ()
     marker: str = MARKER
     results: tuple[str, ...] = ()  # What handlers have brought.
+    highlight: str = ""  # Of the window, which its examples share but for this.
 
     @property
     def reply(self) -> str:
@@ -56,7 +57,7 @@ class Labeller:
         if giveaways is None or giveaways & ids:
             return None
         # Recent turns may be made up for one window, so they are in no list of giveaways.
-        if any(_tells(memory, question) for memory in loaded if memory.id not in self._position):
+        if any(tells(memory, question) for memory in loaded if memory.id not in self._position):
             return None
         topic = (
             question.topics[missing[0] % len(question.topics)] if question.topics else topic_of(question.text)
@@ -93,14 +94,14 @@ class Labeller:
             ):
                 return None  # The answer is inferred, so its absence cannot be checked by its words.
             if question.category == "multi-hop":
-                evidence = [memory for memory in evidence if _tells(memory, question)]  # Links may stay.
+                evidence = [memory for memory in evidence if tells(memory, question)]  # Links may stay.
             # Neighbours go too. They often repeat the answer, and would frame a telltale hole.
             places = (self._position[memory.id] for memory in evidence)
             found = {
                 memory.id for place in places for memory in self._memories[max(place - 1, 0) : place + 2]
             }
-        return frozenset(found | {memory.id for memory in self._memories if _tells(memory, question)})
+        return frozenset(found | {memory.id for memory in self._memories if tells(memory, question)})
 
 
-def _tells(memory: Memory, question: Question) -> bool:
+def tells(memory: Memory, question: Question) -> bool:
     return any(holds(memory.content, part) for part in answer_parts(question.text, question.answer or ""))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import TypedDict
 
-from ..kernel import Handler, Kernel, Limits, PagefaultError, Window
+from ..kernel import Handler, Kernel, Limits, Memory, PagefaultError, Window
 from ..kernel.prompt import Message, build_prompt
 from ..kernel.window import line
 from .conversation import Conversation
@@ -28,17 +28,19 @@ class Lesson:
     examples: list[Example]
     names: Names = field(default_factory=dict)  # The window is already under these. The examples are not.
     usages: tuple[str, ...] = ()  # Of the handlers that are on.
+    brief: bool = False  # Whether short answers are asked for.
 
     def rows(self, conversation: str, window: str, today: date | None) -> Iterator[Row]:
         for example in self.examples:
             question = rename(example.question.text, self.names)
             messages = build_prompt(
-                self.window,
+                replace(self.window, highlight=example.highlight),
                 question,
                 today=today,
                 reloads=example.reloads,
                 usages=self.usages,
                 results=example.results,
+                brief=self.brief,
             )
             messages.append(Message(role="assistant", content=rename(example.reply, self.names)))
             yield Row(messages=messages, kind=example.kind, conversation=conversation, window=window)
@@ -62,6 +64,19 @@ def whole_window(conversation: Conversation, kernel: Kernel, limits: Limits) -> 
     return without_cut_answers(Lesson(window, [example for example in examples if example]))
 
 
+def with_highlights(lesson: Lesson, kernel: Kernel, today: date | None) -> Lesson:
+    """Each example as chat would put it, with the best memory for its own question."""
+
+    def highlighted(example: Example) -> Example:
+        window, *reloads = (
+            each if each.highlight else kernel.highlight(each, example.question.text, today=today)
+            for each in (lesson.window, *example.reloads)
+        )
+        return replace(example, highlight=window.highlight, reloads=tuple(reloads))
+
+    return replace(lesson, examples=list(map(highlighted, lesson.examples)))
+
+
 def with_calculator(lesson: Lesson, calculator: Handler) -> Lesson:
     """The same lesson with the calculator on. A sum then takes two rounds: the call, and the answer."""
     examples = []
@@ -82,9 +97,15 @@ def without_cut_answers(lesson: Lesson) -> Lesson:
 
     def is_cut(example: Example) -> bool:
         return any(
-            memory.id in example.question.evidence and line(memory) not in window.text
+            memory.id in example.question.evidence and not _is_whole(memory, window)
             for window in (lesson.window, *example.reloads)
             for memory in window.memories
         )
 
     return replace(lesson, examples=[one for one in lesson.examples if one.topic or not is_cut(one)])
+
+
+def _is_whole(memory: Memory, window: Window) -> bool:
+    if memory.id in window.lines:  # Marks and distances lengthen a line, and a cut leaves its ellipsis.
+        return window.lines[memory.id][1].count("…") <= memory.content.count("…")
+    return line(memory) in window.text

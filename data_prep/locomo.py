@@ -1,22 +1,15 @@
 """LoCoMo (Maharana et al., ACL 2024; CC BY-NC 4.0): long chats between two people, with questions."""
 
-import hashlib
-import os
 import re
-import ssl
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.request import urlopen
-
-import truststore
 
 from ..kernel import Memory, PagefaultError
-from ..kernel.files import home, replacing
 from .conversation import Conversation, Question
+from .downloads import Download
 from .records import field, question_text, read_records, reading, text_field
 
 URL = (
@@ -29,30 +22,7 @@ CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 
 
 def fetch_locomo(path: Path | None = None, *, url: str = URL, sha256: str = SHA256) -> Path:
     """The user's own copy if they name one. Otherwise the published file, downloaded once."""
-    if path is None and (named := os.environ.get("PAGEFAULT_LOCOMO")):
-        path = Path(named)
-    if path is not None:
-        if not path.expanduser().is_file():
-            raise PagefaultError(f"There is no LoCoMo file at {path}.")
-        return path.expanduser()
-
-    path = home() / "data" / "locomo10.json"
-    advice = f"Save {url} as {path}, or name a copy with --locomo or PAGEFAULT_LOCOMO."
-    if path.is_file():
-        if hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
-            raise PagefaultError(f"{path} is not the published LoCoMo: its sha256 differs. {advice}")
-        return path
-    try:
-        with urlopen(url, timeout=60, context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)) as response:
-            data = response.read()
-    except (OSError, HTTPException) as error:
-        cause = getattr(error, "reason", error)
-        raise PagefaultError(f"LoCoMo cannot be downloaded ({cause}). {advice}") from error
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise PagefaultError(f"The download is not the published LoCoMo: its sha256 differs. {advice}")
-    with replacing(path) as file:
-        file.write(data)
-    return path
+    return Download("LoCoMo", "locomo10.json", url, sha256, "PAGEFAULT_LOCOMO", "--locomo").fetch(path)
 
 
 def read_locomo(path: Path, errata: Path | None = None) -> list[Conversation]:
@@ -85,7 +55,7 @@ def parse_conversation(sample: Any, place: str) -> Conversation:
         with reading(f"{place}, question {index}"):
             questions.append(_question(index, entry, ids))
     today = max(memory.said_at.date() for memory in memories if memory.said_at)
-    return Conversation(name, memories, questions, today)
+    return Conversation(name, memories, questions, today, brief=True)
 
 
 def _messages(dialogue: dict[str, Any]) -> Iterator[Memory]:

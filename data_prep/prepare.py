@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -12,20 +12,19 @@ from ..kernel import Handler, PagefaultError, Profile
 from ..kernel.files import replacing
 from ..kernel.paging.models import Embedder
 from ..kernel.window import estimate_tokens
-from .conversation import Conversation, open_conversation
-from .lessons import SYNTHETIC, Row, own_windows, whole_window, with_calculator
+from .conversation import Conversation
+from .lessons import Row
+from .people.scene_files import PEOPLE, Person, read_scenes
 from .recipe import Recipe, split_conversations
+from .sources import Sources
+from .squad import SQUAD
 from .summary import Summary, summarise
 from .synthetic import generate_chats, generate_drills, generate_sums
-from .windows import Mix, SharedWindows
 
 __all__ = ["Recipe", "Summary", "prepare_examples"]
 
 FORMAT_VERSION = 1
-EMPTY_EVERY = 6  # One generated chat in so many is also asked with nothing remembered.
-UNAIDED_EVERY = (
-    4  # One window of sums in so many has no calculator, so that the model calls it only if offered.
-)
+VALIDATION_PEOPLE = 4
 VALIDATION_WINDOWS = 30  # Of drills, and of sums.
 
 
@@ -37,56 +36,38 @@ def prepare_examples(
     *,
     embedder: Embedder | str | None,
     calculator: Handler | None = None,
+    paragraphs: Sequence[Conversation] = (),
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
     """Write the examples. Progress is counted in messages. With no conversations, all data is generated."""
     if recipe.sums and calculator is None:
         raise PagefaultError("A recipe with sums needs the calculator that they teach.")
-    limits, count_tokens = profile.limits, profile.count_tokens or estimate_tokens
+    count_tokens = profile.count_tokens or estimate_tokens
     train, valid = split_conversations(conversations, recipe)
     chats = generate_chats(recipe.synthetic_chats + recipe.validation_chats, recipe.seed)
     train_chats, valid_chats = chats[: recipe.synthetic_chats], chats[recipe.synthetic_chats :]
-    done, total = 0, sum(len(conversation.memories) for conversation in (*train, *valid, *chats))
+    people = read_scenes()[: recipe.people]
+    valid_people = read_scenes(validation=True)[: min(recipe.people, VALIDATION_PEOPLE)]
+    paged = (*train, *valid, *chats, *(person.conversation for person in (*people, *valid_people)))
+    done, total = 0, sum(len(conversation.memories) for conversation in paged)
 
-    def windows(sources: list[Conversation], *, generated: bool, shared: bool) -> Iterator[list[Row]]:
+    def advance(messages: int) -> None:
         nonlocal done
-        mix = Mix(recipe.fault_share)
-        for number, source in enumerate(sources):
-            with open_conversation(source, embedder=embedder, profile=profile) as kernel:
-                if not shared:
-                    lessons = own_windows(source, kernel, limits)
-                elif generated:  # A new chat costs nothing, so these are not regrouped.
-                    lessons = SharedWindows(source, kernel, recipe, limits, mix).lessons(
-                        passes=1, and_empty=number % EMPTY_EVERY == 0
-                    )
-                else:
-                    lessons = SharedWindows(source, kernel, recipe, limits, mix).lessons(recipe.passes)
-                for place, lesson in enumerate(lessons):
-                    name = SYNTHETIC if generated else source.id
-                    yield list(lesson.rows(name, f"{source.id}/{place}", source.today))
-            done += len(source.memories)
-            on_progress(done, total)
+        on_progress(done := done + messages, total)
 
-    def short_chats(sources: list[Conversation], handler: Handler | None = None) -> Iterator[list[Row]]:
-        for number, source in enumerate(sources):
-            with open_conversation(source, embedder=None, profile=profile) as kernel:
-                lesson = whole_window(source, kernel, limits)
-            if handler and number % UNAIDED_EVERY:
-                lesson = with_calculator(lesson, handler)
-            if lesson.examples:
-                yield list(lesson.rows(SYNTHETIC, source.id, source.today))
-
-    def rows(real: list[Conversation], generated: list[Conversation], *, shared: bool) -> list[Row]:
+    def rows(
+        real: list[Conversation], generated: list[Conversation], people: list[Person], *, shared: bool
+    ) -> list[Row]:
+        source = Sources(recipe, profile, embedder, advance, shared)
+        drills, sums = (n if shared else min(n, VALIDATION_WINDOWS) for n in (recipe.drills, recipe.sums))
         found = [
-            *windows(real, generated=False, shared=shared),
-            *windows(generated, generated=True, shared=shared),
+            *source.conversations(real, generated=False),
+            *source.conversations(generated, generated=True),
+            *source.short_chats(generate_drills(drills, recipe.seed, reserved=not shared)),
+            *source.short_chats(generate_sums(sums, recipe.seed, reserved=not shared), calculator),
+            *source.people(people),
+            *source.short_chats(paragraphs if shared else [], name=SQUAD.name),
         ]
-        for generate, count, handler in (
-            (generate_drills, recipe.drills, None),
-            (generate_sums, recipe.sums, calculator),
-        ):
-            count = count if shared else min(count, VALIDATION_WINDOWS)
-            found += short_chats(generate(count, recipe.seed, reserved=not shared), handler)
         if not found:
             purpose = "training" if shared else "validation"
             raise PagefaultError(f"There are no {purpose} examples. Add conversations or generated chats.")
@@ -94,18 +75,20 @@ def prepare_examples(
         return [row for window in found for row in window]
 
     _write(out, {})  # Fail now if the folder cannot be made.
-    on_progress(done, total)
-    train_rows, valid_rows = rows(train, train_chats, shared=True), rows(valid, valid_chats, shared=False)
+    advance(0)
+    train_rows = rows(train, train_chats, people, shared=True)
+    valid_rows = rows(valid, valid_chats, valid_people, shared=False)
     summary = Summary(summarise(train_rows, count_tokens), summarise(valid_rows, count_tokens))
     files = {"train.jsonl": _jsonl(train_rows), "valid.jsonl": _jsonl(valid_rows)}
     manifest = {
         "format_version": FORMAT_VERSION,
         "prompt_version": profile.prompt_version,
-        "limits": asdict(limits),
+        "limits": asdict(profile.limits),
         "recipe": asdict(recipe),
         "data_hash": hashlib.sha256(b"".join(files.values())).hexdigest()[:16],
         "train_conversations": [conversation.id for conversation in train],
         "valid_conversations": [conversation.id for conversation in valid],
+        "sources": [PEOPLE] * bool(people) + [SQUAD.name] * bool(paragraphs),
         "summary": asdict(summary),
     }
     _write(out, {"manifest.json": f"{json.dumps(manifest, indent=2)}\n".encode(), **files})

@@ -26,11 +26,14 @@ class Recipe:
     speaker_traps: bool = True  # Whether to teach LoCoMo's questions about the wrong speaker.
     drills: int = 0  # Generated windows that are dense with near misses.
     sums: int = 0  # Generated windows that teach the calculator.
+    people: int = 0  # Made-up people whose scenes are taught, five windows each.
+    paragraphs: int = 0  # Of SQuAD 2.0, whose near misses were written by people.
 
     def __post_init__(self) -> None:
         for name in ("reload_share", "swap_share", "mirror_share", "rename_share"):
             self._require(0 <= getattr(self, name) <= 1, name, "from 0 to 1")
-        for name in ("seed", "synthetic_chats", "validation_chats", "held_out", "drills", "sums"):
+        counts = ("synthetic_chats", "validation_chats", "drills", "sums", "people", "paragraphs")
+        for name in ("seed", "held_out", *counts):
             self._require(getattr(self, name) >= 0, name, "0 or more")
         for name in ("passes", "questions_per_window"):
             self._require(getattr(self, name) >= 1, name, "1 or more")

@@ -33,7 +33,7 @@ def holds(text: str, part: frozenset[str]) -> bool:
     return 2 * len(part & stems_of(text)) >= len(part)
 
 
-def topic_of(question: str) -> str:
+def topic_of(question: str, most: int = TOPIC_WORDS) -> str:
     """The question's own content words, in order. Dates go first if there are too many."""
 
     def content(text: str) -> list[str]:
@@ -41,11 +41,11 @@ def topic_of(question: str) -> str:
         return list(dict.fromkeys(word for word in words if word.lower() not in STOP_WORDS | _FRAMING))
 
     words = content(question)
-    if len(words) > TOPIC_WORDS:
+    if len(words) > most:
         words = content(_DATE.sub("", re.sub(rf"({_MONTH}) \d\d?\b", r"\1", question))) or words
     if len(words) < 2:
-        words = _WORD.findall(question)[-TOPIC_WORDS:]
-    return " ".join(words[:TOPIC_WORDS]) or "the question"
+        words = _WORD.findall(question)[-most:]
+    return " ".join(words[:most]) or "the question"
 
 
 def tidy_answer(answer: str) -> str:

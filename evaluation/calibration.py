@@ -19,7 +19,7 @@ from ..kernel.prompt import Message
 from ..kernel.protocol import MARKER, screen
 from .measures import is_answerable
 from .predictions import EvalSet, sample
-from .scoring import answer_f1, states
+from .scoring import answer_f1, is_right, states
 
 MAX_WRONGLY_REFUSED = 0.2
 ALWAYS_FAULT = 0.0  # As a threshold.
@@ -50,12 +50,18 @@ class Point:
     refused_unanswerable: float
     wrongly_refused: float
     drills_right: float | None = None  # The share that were rightly answered or rightly refused.
+    everyday_right: float | None = None  # Likewise, of people's questions about their own chat.
 
     @property
     def score(self) -> float:
-        """Per question, if a quarter are unanswerable and refusing one scores 1. Drills weigh 1/4."""
+        """Per question, if a quarter are unanswerable and refusing one scores 1.
+
+        Drills weigh a quarter of that. Everyday questions weigh as much as all the rest.
+        """
         score = (3 * self.f1 + self.refused_unanswerable) / 4
-        return score if self.drills_right is None else (3 * score + self.drills_right) / 4
+        if self.drills_right is not None:
+            score = (3 * score + self.drills_right) / 4
+        return score if self.everyday_right is None else (score + self.everyday_right) / 2
 
 
 @dataclass
@@ -114,13 +120,18 @@ def has_both_kinds(questions: Sequence[Question]) -> bool:
     return any(map(is_answerable, questions)) and any(question.answer is None for question in questions)
 
 
-def curve(traces: Sequence[Trace], max_doubt: float = 1.0, drills: Sequence[Trace] = ()) -> list[Point]:
+def curve(
+    traces: Sequence[Trace],
+    max_doubt: float = 1.0,
+    drills: Sequence[Trace] = (),
+    everyday: Sequence[Trace] = (),
+) -> list[Point]:
     """A point for each threshold that makes a difference, from the most careful to the least."""
     if not has_both_kinds([t.question for t in traces]):
         raise PagefaultError("Calibration needs both answerable and unanswerable questions.")
     answerable = [t for t in traces if is_answerable(t.question)]
     unanswerable = [t for t in traces if t.question.answer is None]
-    f1 = cache(answer_f1)
+    f1, right = cache(answer_f1), cache(is_right)
     return [
         Point(
             threshold,
@@ -129,16 +140,24 @@ def curve(traces: Sequence[Trace], max_doubt: float = 1.0, drills: Sequence[Trac
             fmean(t.answer(threshold, max_doubt) is None for t in unanswerable),
             fmean(t.answer(threshold, max_doubt) is None for t in answerable),
             fmean(_is_right(t, threshold) for t in drills) if drills else None,
+            fmean(right(t.answer(threshold, max_doubt), t.question) for t in everyday) if everyday else None,
         )
-        for threshold in _between(probability for t in (*traces, *drills) for probability, _ in t.rounds)
+        for threshold in _between(
+            probability for t in (*traces, *drills, *everyday) for probability, _ in t.rounds
+        )
     ]
 
 
-def best(traces: Sequence[Trace], drills: Sequence[Trace] = (), max_doubted: float = 1.0) -> Point:
+def best(
+    traces: Sequence[Trace],
+    drills: Sequence[Trace] = (),
+    max_doubted: float = 1.0,
+    everyday: Sequence[Trace] = (),
+) -> Point:
     """The highest score among settings that do not refuse too many real questions."""
-    doubts = [t.doubt for t in traces if is_answerable(t.question)]
+    doubts = [t.doubt for t in (*traces, *everyday) if is_answerable(t.question)]
     cheap = [each for each in _MAX_DOUBTS if sum(d > each for d in doubts) <= max_doubted * len(doubts)]
-    points = [point for max_doubt in cheap for point in curve(traces, max_doubt, drills)]
+    points = [point for max_doubt in cheap for point in curve(traces, max_doubt, drills, everyday)]
     fewest = min(point.wrongly_refused for point in points)
     allowed = [point for point in points if point.wrongly_refused <= max(fewest, MAX_WRONGLY_REFUSED)]
     return max(allowed, key=lambda point: point.score)

@@ -27,6 +27,7 @@ class Comparison:
     model: str
     threshold: float | None
     outcomes: dict[str, list[Outcome]] = field(default_factory=dict)  # "base", "tuned" or both.
+    alone: list[Outcome] = field(default_factory=list)  # The adapter's, with the kernel's doubt off.
     controls: dict[str, list[Outcome]] = field(default_factory=dict)
     curve: list[calibration.Point] = field(default_factory=list)
     curve_without_doubt: list[calibration.Point] = field(default_factory=list)
@@ -44,6 +45,7 @@ class Comparison:
             "limits": asdict(self.eval_set.profile.limits),
             **{name: _plain(measure(run, self.verdicts.get(name, ()))) for name, run in runs.items()},
             **({"gain": _plain(gains(runs["base"], runs["tuned"]))} if len(runs) == 2 else {}),
+            **({"adapter_alone": _plain(measure(self.alone))} if self.alone else {}),
             "cost": {
                 name: {"tokens": fmean(o.tokens for o in run), "seconds": fmean(o.seconds for o in run)}
                 for name, run in runs.items()
@@ -85,6 +87,9 @@ def compare_models(
     name, model = "tuned" if cached.adapter else "base", cached.at(threshold)
     with counting(f"{name.capitalize()} model", count) as tick:
         done.outcomes[name] = predict(eval_set, model, tick)
+    if cached.adapter:
+        with counting("Without the kernel's doubt", count) as tick:  # Only what was doubted is new to it.
+            done.alone = predict(eval_set.without_doubt(), model, tick)
 
     for control in get_args(Control) if full else ():
         with counting(f"With {control}", count) as tick:

@@ -9,6 +9,7 @@ from .scoring import states
 
 _LABELS = {
     "f1": "F1, answerable",
+    "right": "right: holds the answer, or rightly declines",
     "stated": "answerable with the right value",
     "judged_right": "judged right",
     "refused_unanswerable": "unanswerable refused",
@@ -18,16 +19,21 @@ _LABELS = {
     "faults_rescued": "faults rescued",
     "general_faults": "faults where no memory is needed",
 }
+_BY_CATEGORY = {"f1": "F1", "right": "right", "judged": "judged right"}
 
 
 def measure(outcomes: Sequence[Outcome], verdicts: Sequence[bool | None] = ()) -> dict[str, Estimate | None]:
     """A measure with no question to rest on is None. A rescued fault ends in an answer that scores."""
     answerable = [o for o in outcomes if is_answerable(o.question)]
+    asked = [o for o in outcomes if o.question.category != GENERAL]
+    kinds = sorted({o.question.category for o in asked})
     names = sorted({o.question.category for o in answerable})
     judged = [(o.question.category, v) for o, v in zip(outcomes, verdicts, strict=False) if v is not None]
     return {
         "f1": mean([o.f1 for o in answerable]),
         **{f"f1_{name}": mean([o.f1 for o in answerable if o.question.category == name]) for name in names},
+        "right": share([o.right for o in asked]),
+        **{f"right_{kind}": share([o.right for o in asked if o.question.category == kind]) for kind in kinds},
         "stated": share(
             [states(o.answer.text, o.question.answer or "") for o in answerable if o.question.reply]
         ),
@@ -64,4 +70,4 @@ def is_answerable(question: Question) -> bool:
 
 def label(key: str) -> str:
     kind, _, category = key.partition("_")
-    return _LABELS.get(key) or f"{'F1' if kind == 'f1' else 'judged right'}, {category}"
+    return _LABELS.get(key) or f"{_BY_CATEGORY[kind]}, {category}"

@@ -14,7 +14,7 @@ from ..kernel.loop import run_loop
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import Ranker
 from .replies import SavedReplies
-from .scoring import answer_f1
+from .scoring import answer_f1, is_right
 
 Control = Literal["no memory", "another question's window"]
 Tick = Callable[[], None]
@@ -49,15 +49,16 @@ class EvalSet:
 
     def _answer(self, kernel: Kernel, conversation: Conversation, place: int, model: Model) -> Answer:
         questions, limits, today = conversation.questions, self.profile.limits, conversation.today
+        text, brief = questions[place].text, conversation.brief
         if self.control is None:
             return kernel.ask(
-                questions[place].text, model, profile=self.profile, handlers=self.handlers, today=today
+                text, model, profile=self.profile, handlers=self.handlers, today=today, brief=brief
             )
         window = kernel.pack([])
         if self.control == "another question's window":
             other = questions[place - len(questions) // 2]  # Far off, because neighbours share evidence.
             window = kernel.page(other.text, limits.memories, limits.tokens, today=today)
-        return run_loop(questions[place].text, model, window, lambda *_: Window(), max_reloads=0, today=today)
+        return run_loop(text, model, window, lambda *_: Window(), max_reloads=0, today=today, brief=brief)
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Outcome:
     @property
     def f1(self) -> float:
         return 0.0 if self.answer.refused else answer_f1(self.answer.text, self.question)
+
+    @property
+    def right(self) -> bool:
+        return is_right(None if self.answer.refused else self.answer.text, self.question)
 
     @property
     def doubted(self) -> bool:

@@ -20,7 +20,7 @@ _TEMPLATES = Environment(
 )
 _SVG = 'xmlns="http://www.w3.org/2000/svg"'  # A file of its own needs it, and a page does not.
 _CONTROL_MEASURES = ("f1", "refused_unanswerable", "wrongly_refused")
-_HEADINGS = {"gain": "tuned less base, paired"}
+_HEADINGS = {"adapter_alone": "tuned, with doubt off", "gain": "tuned less base, paired"}
 
 
 def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
@@ -47,7 +47,8 @@ def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
 
 def tables(results: dict[str, Any]) -> list[list[list[str]]]:
     """Rows of text, headings first. A refusal rate never stands without the F1 that it costs."""
-    main = {_HEADINGS.get(name, name): results[name] for name in ("base", "tuned", "gain") if name in results}
+    names = ("base", "tuned", "adapter_alone", "gain")
+    main = {_HEADINGS.get(name, name): results[name] for name in names if name in results}
     found = [
         _table(f"{results['questions']} questions: % (95% interval)", main, list(next(iter(main.values()))))
     ]

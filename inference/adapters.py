@@ -53,6 +53,7 @@ class Manifest:
     format_version: int = FORMAT_VERSION
     teaches_faults: bool = True  # False for a tune on ordinary data.
     closes_thinking: bool = False  # See `ChatFormat`. The first release left the block open.
+    sources: list[str] = field(default_factory=list)  # Of its examples, beside the conversations.
 
     @property
     def profile(self) -> Profile:

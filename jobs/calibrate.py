@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..data_prep.conversation import Conversation
+from ..data_prep.people.scene_files import PEOPLE
 from ..evaluation import calibration
+from ..evaluation.everyday import validation_people
 from ..evaluation.models import CachedModel
 from ..evaluation.predictions import EvalSet
 from ..evaluation.replies import digest
@@ -28,13 +30,19 @@ def calibrate(
     check_weights(adapter, manifest)
     chosen = calibration.validation_questions(conversations, manifest, limit)
     real = EvalSet(chosen, adapter_profile(adapter), cached_embedder(embedder))
-    drills = replace(real, conversations=calibration.validation_drills(limit))
+    # An adapter that was taught people's chats is judged on such chats, and any other on drills.
+    knows_people = PEOPLE in manifest.sources
+    chats = replace(
+        real, conversations=validation_people(limit) if knows_people else calibration.validation_drills(limit)
+    )
     at = CachedModel(manifest.base_model, manifest.bits, adapter).at
-    with counting(report, "Calibrating", len(real.questions) + len(drills.questions)) as tick:
-        traces = calibration.trace(real, at, tick), calibration.trace(drills, at, tick)
+    with counting(report, "Calibrating", len(real.questions) + len(chats.questions)) as tick:
+        traces, others = calibration.trace(real, at, tick), calibration.trace(chats, at, tick)
+    drills, everyday = ([], others) if knows_people else (others, [])
     # A version 1 adapter is calibrated as it was released, with no cap on what doubt costs.
-    point = calibration.best(*traces, 1.0 if manifest.prompt_version == 1 else calibration.MAX_DOUBTED)
-    asked = digest([question.text for question in real.questions + drills.questions])
+    max_doubted = 1.0 if manifest.prompt_version == 1 else calibration.MAX_DOUBTED
+    point = calibration.best(traces, drills, max_doubted, everyday)
+    asked = digest([question.text for question in real.questions + chats.questions])
     validation = asdict(point) | {"score": point.score, "questions": asked}
     profile = replace(real.profile.with_max_doubt(point.max_doubt), threshold=point.threshold)
     write_manifest(adapter, replace(manifest.with_profile(profile), validation=validation))
@@ -44,7 +52,11 @@ def calibrate(
             f"On validation: F1 {point.f1:.1%}, with "
             f"{point.refused_unanswerable:.0%} of unanswerable questions refused, "
             f"and {point.wrongly_refused:.0%} of answerable ones. "
-            f"Near misses and their twins: {point.drills_right:.0%} right."
+            + (
+                f"Everyday questions: {point.everyday_right:.0%} right."
+                if knows_people
+                else f"Near misses and their twins: {point.drills_right:.0%} right."
+            )
         )
     )
     return validation

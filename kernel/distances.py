@@ -84,7 +84,7 @@ class Distances:
         days = {day: None for memory in memories[: 2 * _COMPARED] for day in self._days(memory)}
         pairs = combinations(sorted(list(days)[:_COMPARED]), 2) if self.compares else ()
         return [
-            f"[{write_day(first)} is {self._span(first, last)} before {write_day(last)}]"
+            f"[{write_day(first)} is {self.span(first, last)} before {write_day(last)}]"
             for first, last in pairs
         ]
 
@@ -118,9 +118,9 @@ class Distances:
     def _from_today(self, day: date, today: date) -> str:
         if day == today:
             return "today"
-        return f"{self._span(day, today)} ago" if day < today else f"in {self._span(today, day)}"
+        return f"{self.span(day, today)} ago" if day < today else f"in {self.span(today, day)}"
 
-    def _span(self, first: date, last: date) -> str:
+    def span(self, first: date, last: date) -> str:
         days, gap = (last - first).days, relativedelta(last, first)
         unit = self.unit or ("year" if days >= 730 else "month" if days >= 90 else "")
         whole = {"week": days // 7, "month": 12 * gap.years + gap.months, "year": gap.years}.get(unit)

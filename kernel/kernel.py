@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,11 +15,13 @@ from .doubt import doubt
 from .drivers import Driver, Request, conversation, in_turn
 from .errors import PagefaultError
 from .handlers import Handler
+from .highlight import highlighted
 from .loop import Answer, Event, Model, run_loop
 from .memory import Memory
 from .paging.marking import MarkingPacker
 from .paging.models import Embedder
 from .paging.packing import Depth, Hit, Packer
+from .paging.query import second_query
 from .profile import Limits, Profile, profile_of
 from .prompt import LATEST_VERSION, prompt_format
 from .protocol import REFUSAL
@@ -40,7 +43,7 @@ class Kernel:
         drivers: Sequence[Driver] = (conversation,),
     ) -> None:
         self.store, self.count_tokens, self.embedder, self.drivers = store, count_tokens, embedder, drivers
-        self.prompt_version = LATEST_VERSION
+        self.prompt_version, self.highlights = LATEST_VERSION, False
 
     @classmethod
     def open(
@@ -74,6 +77,7 @@ class Kernel:
         view = copy(self)
         view.pager, view.prompt_version = self.pager, profile.prompt_version
         view.count_tokens = profile.count_tokens or self.count_tokens
+        view.highlights = profile.limits.highlight
         return view
 
     def add(self, memories: Iterable[Memory]) -> list[Memory]:
@@ -110,20 +114,43 @@ class Kernel:
         return list(ranked.values())[: max(limit, 0)]
 
     def pack(
-        self, ranked: Iterable[Memory], limit: int = 30, budget: int = 3000, *, recent: Sequence[Memory] = ()
+        self,
+        ranked: Iterable[Memory],
+        limit: int = 30,
+        budget: int = 3000,
+        *,
+        recent: Sequence[Memory] = (),
+        question: str = "",
+        today: date | None = None,
     ) -> Window:
-        """A window of the first memories in `ranked` that fit."""
+        """A window of the first memories in `ranked` that fit, with any distances that `question` needs."""
         memories = list(ranked)
         seqs = self.store.seqs(memory.id for memory in memories)
         last = max(seqs.values(), default=0)  # One that was never stored goes after those said with it.
         hits = [Hit(seqs.get(memory.id, last + 1), memory, "given") for memory in memories]
-        window = self._packer(limit, budget).pack(hits, recent=recent)
+        if question:
+            hits = [replace(hit, belief=1 / place) for place, hit in enumerate(hits, 1)]
+        window = self._packer(limit, budget, question, today).pack(hits, recent=recent)
         loaded = [seqs[memory.id] for memory in window.memories if memory.id in seqs]
         if self.paging_version == 1 or len(loaded) < 2 or not (updates := self.pager.updates_among(loaded)):
             return window
-        return self._packer(limit, budget).pack(
+        return self._packer(limit, budget, question, today).pack(
             (replace(hit, updates=updates) for hit in hits), recent=recent
         )
+
+    def highlight(
+        self,
+        window: Window,
+        question: str,
+        *,
+        today: date | None = None,
+        exclude: Collection[str] = (),
+    ) -> Window:
+        """A packed window with the highlight that paging would give it, if the profile has highlights."""
+        if not self.highlights:
+            return window
+        hits = self._hits(Request(question, 1, window.recent, today, exclude, depth=Depth.EVIDENCE))
+        return self._highlighted(window, question, hits)
 
     def page(
         self,
@@ -159,13 +186,22 @@ class Kernel:
         today: date | None = None,
         exclude: Collection[str] = (),
     ) -> Window:
-        """Memories on a fault's topic that are in none of the `loaded` windows."""
+        """Memories on a fault's topic that are in none of the `loaded` windows.
+
+        Version 2 searches with the question too, and with the names in the first page's best memory.
+        """
         seen = [memory for window in loaded for memory in (*window.memories, *window.recent)]
         recent = [turn for window in loaded for turn in window.recent]
         packer = self._packer(limits.reload_memories, limits.reload_tokens, question, today, topic)
         packer.skip(seen)
         wanted = len(seen) + limits.reload_memories
-        return packer.pack(self._hits(Request(topic, wanted, recent, today, exclude, depth=Depth.EVIDENCE)))
+        request = Request(topic, wanted, recent, today, exclude, depth=Depth.EVIDENCE)
+        if self.paging_version > 1:
+            best = next(self._hits(replace(request, question=question)), None)
+            found = best.memory.content if best and best.memory.id in {each.id for each in seen} else ""
+            request = replace(request, question=second_query(question, topic, found))
+        hits, ranked = tee(self._hits(request))
+        return self._highlighted(packer.pack(hits), question, ranked)
 
     def ask(
         self,
@@ -179,11 +215,12 @@ class Kernel:
         today: date | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
         exclude: Collection[str] = (),
+        brief: bool = False,
     ) -> Answer:
         """Answer through the fault-and-reload loop. It writes nothing.
 
         The model's own profile holds, but for a `profile` or `limits` given here. Memories with an id in
-        `exclude`, such as the stored question itself, are not paged.
+        `exclude`, such as the stored question itself, are not paged. `brief` asks for a few words.
         """
         profile = profile or profile_of(model, limits)
         kernel, limits = self.using(profile), limits or profile.limits
@@ -203,6 +240,7 @@ class Kernel:
             handlers=handlers,
             today=today,
             on_event=on_event,
+            brief=brief,
         )
         return replace(answer, doubt=mixed_up)
 
@@ -227,8 +265,14 @@ class Kernel:
     ) -> tuple[Window, list[Hit]]:
         packer = self._packer(limit, budget, question, today)
         pinned = [Hit(seq, memory, "pinned") for seq, memory in reversed(self.store.pinned().items())]
-        hits = self._hits(Request(question, limit, recent, today, exclude, explain, depth=Depth.BELIEVED))
-        return packer.pack(hits, pinned, recent), packer.hits
+        request = Request(question, limit, recent, today, exclude, explain, depth=Depth.BELIEVED)
+        hits, ranked = tee(self._hits(request))
+        return self._highlighted(packer.pack(hits, pinned, recent), question, ranked), packer.hits
+
+    def _highlighted(self, window: Window, question: str, hits: Iterable[Hit]) -> Window:
+        if not self.highlights or not (window.lines or window.recent):
+            return window
+        return highlighted(window, question, hits, self.count_tokens)
 
     def _hits(self, request: Request) -> Iterator[Hit]:
         request = replace(request, version=self.paging_version)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal, Protocol, TypeVar
 
+from .citation import cite
 from .handlers import Handler
 from .memory import Memory
 from .prompt import Message, build_prompt
@@ -68,6 +69,7 @@ class Answer:
     fault_probability: float | None  # On the first page.
     doubt: float = 0.0
     finish: Finish = Finish()
+    sources: Sequence[Memory] = ()  # What the reply was taken from. See `citation.py`.
 
     @property
     def loaded(self) -> list[Memory]:
@@ -89,6 +91,7 @@ def run_loop(
     handlers: Sequence[Handler] = (),
     today: date | None = None,
     on_event: Callable[[Event], None] = lambda event: None,
+    brief: bool = False,
 ) -> Answer:
     """`max_reloads` bounds the rounds after the first, whichever kind of fault they follow."""
     by_marker, usages = {h.marker: h for h in handlers}, [h.usage for h in handlers]
@@ -97,14 +100,18 @@ def run_loop(
     while True:
         reloads = [fault.reload for fault in faults if fault.reload.memories]
         results = [fault.result for fault in faults if fault.result]
-        reply = model.reply(
-            build_prompt(window, question, today=today, reloads=reloads, usages=usages, results=results)
+        prompt = build_prompt(
+            window, question, today=today, reloads=reloads, usages=usages, results=results, brief=brief
         )
+        reply = model.reply(prompt)
         probabilities.append(reply.fault_probability)
         text, request = _relay(screen(reply.pieces, list(by_marker)), on_event)
         if request is None and (text or reply.finish().tool_calls):
             text = after_unopened_reasoning(text)
-            return Answer(text, False, faults, window, probabilities[0], finish=reply.finish())
+            sources = cite(question, text, [window, *reloads])
+            return Answer(
+                text, False, faults, window, probabilities[0], finish=reply.finish(), sources=sources
+            )
 
         marker, topic = request or (MARKER, "")
         fault = Fault(topic or question, marker=marker)

@@ -20,6 +20,7 @@ class Limits:
     reload_memories: int = 6
     reload_tokens: int = 400
     max_doubt: float = 1.0  # Above this, the kernel refuses without asking the model. See `doubt.py`.
+    highlight: bool = False  # Whether the best memory is repeated beside the question. See `highlight.py`.
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

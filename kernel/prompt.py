@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from textwrap import indent
 from typing import TypedDict
 
 from .dates import write_day
@@ -20,12 +21,15 @@ INSTRUCTIONS = (
 class PromptFormat:
     instructions: str
     paging: int = 1  # The version of ranking and packing. An adapter learns its windows too.
+    brevity: str = ""  # What asks for a benchmark's short answer, in place of a sentence.
 
 
 FORMATS = {
     1: PromptFormat(INSTRUCTIONS),
     2: PromptFormat(
-        f"{INSTRUCTIONS}\nA later memory that changes an earlier one is what holds now.", paging=2
+        f"{INSTRUCTIONS}\nA later memory that changes an earlier one is what holds now.",
+        paging=2,
+        brevity="Answer in a few words.",
     ),
 }
 LATEST_VERSION = max(FORMATS)
@@ -52,18 +56,24 @@ def build_prompt(
     reloads: Sequence[Window] = (),
     usages: Sequence[str] = (),
     results: Sequence[str] = (),
+    brief: bool = False,
 ) -> list[Message]:
     """Order the parts from the most lasting to the least, so that a reload keeps the cached prefix.
 
     The format is the one that `window` was paged for. `usages` and `results` come from fault handlers.
     """
-    instructions = "\n".join([prompt_format(window.prompt_version).instructions, *usages])
+    wording = prompt_format(window.prompt_version)
+    instructions = "\n".join([wording.instructions, *usages])
     messages = [Message(role="system", content=f"{instructions}\n\nMemories:\n{window.text or '(none)'}")]
     for turn in window.recent:
         _append(messages, "assistant" if turn.source_role == "assistant" else "user", defuse(turn.content))
     parts = [f"More memories:\n{reload.text}" for reload in reloads] + list(map(defuse, results))
     if today:
         parts.append(f"Today is {write_day(today)}.")
+    if brief and wording.brevity:
+        parts.append(wording.brevity)
+    if highlight := [window, *reloads][-1].highlight:
+        parts.append(indent(highlight, "> "))
     _append(messages, "user", "\n\n".join([*parts, defuse(question)]))
     return messages
 

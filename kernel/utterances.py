@@ -17,6 +17,7 @@ _REQUEST = re.compile(
     r"|(?:can|could|would) you(?! (?:remind|remember|recall|tell me (?:my|wh)))|(?:can|could) (?:i|we)"
     r"|write|explain|give me|a good|some good|(?:best|good) way|help me|do you think)"
 )
+_DEMANDS = re.compile(r"\W*(?:please )?(?:(?:tell|remind|give) me|list|name|suggest|recommend)\b")
 _REBUTTAL = re.compile(
     r"\W*(?:no+|nope|nah|wrong|not|incorrect|actually|wait"
     r"|that(?:['’]?s| is| was) (?:not|wrong|old|the old|out))\b"
@@ -29,6 +30,12 @@ def is_inquiry(text: str) -> bool:
         return False
     lower = text.strip().lower()
     return bool(lower.endswith(("?", "？")) or _OPENS_QUESTION.match(lower)) and not is_request(lower)
+
+
+def asks(text: str) -> bool:
+    """Whether it wants an answer of any kind, rather than telling something."""
+    end = text[-_MAX_CHARACTERS:]
+    return "?" in end or "？" in end or is_inquiry(text) or bool(_DEMANDS.match(text.lower()))
 
 
 def is_request(text: str) -> bool:

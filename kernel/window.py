@@ -22,6 +22,8 @@ class Window:
     recent: list[Memory] = field(default_factory=list)  # Shown as chat turns, after `text`.
     prompt_version: int = 1  # The format that it was paged for.
     updates: list[tuple[str, str]] = field(default_factory=list)  # Ids shown as earlier and later.
+    lines: dict[str, tuple[str, str]] = field(default_factory=dict)  # By id: its header and line in `text`.
+    highlight: str = ""  # What is repeated beside the question. See `highlight.py`.
 
 
 def estimate_tokens(text: str) -> int:

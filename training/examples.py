@@ -74,6 +74,7 @@ class Provenance:
     prompt_version: int = 1
     train_conversations: list[str] = field(default_factory=lambda: ["unrecorded data"])
     valid_conversations: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)  # Beside the conversations.
     prepared: bool = False
     teaches_faults: bool = False
 

@@ -184,6 +184,7 @@ class _Run:
             prompt_version=provenance.prompt_version,
             teaches_faults=provenance.teaches_faults,
             closes_thinking=self.chat.close_thinking,
+            sources=provenance.sources,
         )
         write_card(self.out, manifest)
         save_adapter(self.out, weights, manifest)

@@ -29,10 +29,12 @@ class MarkingPacker(Packer):
         self.distances = distances
         self._updates: dict[tuple[str, str], None] = {}
         self._shown: set[str] = set()  # In this window, or in an earlier one.
+        self._entries: list[tuple[Memory, str]] = []  # As last laid out.
 
     def pack(self, hits: Iterable[Hit], pinned: Sequence[Hit] = (), recent: Sequence[Memory] = ()) -> Window:
         window = super().pack(hits, pinned, recent)
-        return replace(window, updates=self._shown_updates(window.memories))
+        lines = {memory.id: (self._header(memory), text) for memory, text in self._entries}
+        return replace(window, updates=self._shown_updates(window.memories), lines=lines)
 
     def skip(self, memories: Iterable[Memory]) -> None:
         super().skip(memories := list(memories))
@@ -76,11 +78,11 @@ class MarkingPacker(Packer):
     def _lay_out(self, loaded: list[tuple[Hit, str]]) -> str:
         updates = self._shown_updates([hit.memory for hit, _ in loaded])
         marks = {later: "later" for _, later in updates} | {earlier: "earlier" for earlier, _ in updates}
-        entries = [
+        self._entries = [
             (hit.memory, marked(text, marks[hit.memory.id]) if hit.memory.id in marks else text)
             for hit, text in loaded
         ]
-        text = lay_out(entries, self._header)
+        text = lay_out(self._entries, self._header)
         believed = sorted((hit for hit in self.hits if hit.belief), key=lambda hit: -(hit.belief or 0))
         notes = self.distances.between([hit.memory for hit in believed]) if self.distances else []
         return "\n".join([text, *notes])

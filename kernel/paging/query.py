@@ -14,6 +14,7 @@ _MAX_WORDS = 48  # Of a pasted document, only the two ends are searched for.
 _FAINT_WEIGHT = 0.1  # Speakers and dates have their own signals, and a name is mostly someone's greeting.
 _FRAME_WEIGHT = 0.3
 _CONTEXT_WEIGHT = 0.6
+_LINKS = 3  # Names that a reload takes over from the first page.
 
 # Words that shape a question without saying what it is about.
 _FRAME = vocabulary("""
@@ -56,6 +57,7 @@ _SEVERAL = re.compile(
     r"|list|all|every|each|(?:have|has) (?:i|we)"
     r"|(?:what|which) (?:\w+ )?\w+[^\Wsui]s (?:did|do|does|has|have|are|were))\b"
 )
+_CAPITALISED = re.compile(r"\b[A-Z][a-z]+")
 _WORD = re.compile(r"(\w+)(['’]s\b)?")
 _OWN = {"he": "I", "she": "I", "him": "me", "his": "my", "her": "my"}
 _AGREES = {
@@ -123,6 +125,18 @@ def read_casual_query(
         asks_several=several,
         looks_back=past,
         keeps_copies=several or past or query.period is not None,
+    )
+
+
+def second_query(question: str, topic: str, found: str) -> str:
+    """What a reload searches for: "Where does my brother work?" goes on from "Luis", if that was `found`."""
+    known = set(words(question))
+
+    def new(candidates: list[str]) -> list[str]:
+        return [word for word in dict.fromkeys(candidates) if set(content_words(words(word))) - known]
+
+    return " ".join(
+        dict.fromkeys([question, *new(topic.split()), *new(_CAPITALISED.findall(found))[:_LINKS]])
     )
 
 
