@@ -130,6 +130,38 @@ def sums(
     show_tables([table], save, as_json)
 
 
+def sizes(
+    adapters: list[Path],
+    limit: Annotated[int, Option(min=1, help="How many questions.")] = 200,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Each adapter and its untuned base model, on the same everyday questions."""
+    from ..benchmarks.sizes import run
+    from ..jobs.prepare import cached_embedder
+
+    with counting("Asking", 2 * limit * len(adapters)) as tick:
+        table = run(adapters, limit, cached_embedder(unless_none(embedder)), tick)
+    show_tables([table], save, as_json)
+
+
+def drift(
+    adapter: Path,
+    limit: Annotated[int, Option(min=1, help="How many messages.")] = 30,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """An adapter's loss on its base model's own replies to ordinary messages."""
+    from ..benchmarks.drift import messages, run
+    from ..inference.generation import LocalModel
+
+    asked = messages(limit)
+    with counting("Replying", len(asked)) as tick:
+        table = run(LocalModel.open(adapter=adapter), asked, tick)
+    show_tables([table], save, as_json)
+
+
 def shape_8b(steps: Annotated[int, Option(min=1)] = 2, as_json: AsJson = False) -> None:
     """Train, save, load and generate at Llama 3.1 8B's shape, with random weights."""
     from ..benchmarks.shape_8b import run

@@ -14,7 +14,7 @@ from ..kernel import Answer, PagefaultError
 from ..kernel.session import Session
 from ..kernel.text import printable, well_formed
 from ..runtime.events import ConfirmCall, Done, Event, Failed, Managed, Started, relay_to
-from .chat_output import explain, introduce, show
+from .chat_output import cited, explain, introduce, show, show_sources
 from .options import (
     DEFAULT_EMBEDDER,
     DEFAULT_SCOPE,
@@ -77,6 +77,7 @@ def chat(
             elif text:
                 with _surviving():
                     last, _ = _follow(talk(_request(text, options)), show)
+                    show_sources(cited(last))
                     if isinstance(start := last[0], Started) and start.privacy != privacy:
                         note(f"\nThe daemon's mode is {start.privacy}, so this was not stored.")
 
@@ -104,6 +105,7 @@ def ask(
     if as_json:
         print_json({key: getattr(done, key) for key in _JSON_FIELDS})
     else:
+        show_sources(cited(events))
         print()
     if Managed("asked") in events:
         note("`ask` takes no answer, so nothing is erased. Say it in `pagefault chat`.", "yellow")
@@ -112,7 +114,9 @@ def ask(
 def take_turn(session: Session, model: "AnyModel", text: str) -> Answer | None:
     """For a caller with a model and a `Session` of its own."""
     with _surviving():
-        return session.turn(text, model, on_event=relay_to(show)).answer
+        answer = session.turn(text, model, on_event=relay_to(show)).answer
+        show_sources(answer.sources)
+        return answer
     return None
 
 

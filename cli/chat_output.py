@@ -1,11 +1,16 @@
 """A turn's events, as the terminal shows them."""
 
+from collections.abc import Iterable
+from textwrap import shorten
 from typing import Any
 
+from ..kernel import Memory
+from ..kernel.dates import write_day
 from ..kernel.text import printable
 from ..runtime.events import Done, Event, Faulted, Handled, Paged, Reloaded, Started, Token
-from .terminal import note
+from .terminal import note, notes
 
+_QUOTED = 90  # Characters of a source.
 _UNFINISHED = {
     "length": "This reply was cut at the token limit.",
     "content_filter": "This reply was stopped by the model's filter.",
@@ -25,6 +30,21 @@ def show(event: Event) -> None:
             note(f"  waiting behind {ahead} more")
         case Done(finish_reason=reason) if reason in _UNFINISHED:
             note(f"\n  {_UNFINISHED[reason]}", "yellow")
+
+
+def show_sources(memories: Iterable[Memory]) -> None:
+    """Under the reply, whose last line is still open."""
+    for memory in memories:
+        day = write_day(memory.said_at) if memory.said_at else "memory"
+        quote = shorten(printable(memory.content[:1000]), _QUOTED, placeholder=" …")
+        notes.print(f"\n  from {day}: “{quote}”", style="dim", soft_wrap=True, end="")
+
+
+def cited(events: list[Event]) -> list[Memory]:
+    """The memories that a turn's reply was taken from."""
+    windows = [event.window for event in events if isinstance(event, Paged | Reloaded)]
+    loaded = {memory.id: memory for window in windows for memory in (*window.memories, *window.recent)}
+    return [loaded[id] for event in events if isinstance(event, Done) for id in event.sources if id in loaded]
 
 
 def explain(events: list[Event]) -> str:

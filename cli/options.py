@@ -16,7 +16,7 @@ Locomo = Annotated[
 ModelName = Annotated[str | None, Option("--model", help="A Hugging Face name or a local folder.")]
 Adapter = Annotated[str | None, Option(help="An adapter's folder, or 'none'. Default: the one in use.")]
 Caution = Annotated[float, Option(help="Above 0 the model declines sooner, and below 0 later. Try 1 or -1.")]
-PresetName = Annotated[str | None, Option("--preset", help="small, 3b, 8b, or a TOML file of changes.")]
+PresetName = Annotated[str | None, Option("--preset", help="small, 360m, 3b, 8b, or a TOML file of changes.")]
 Method = Annotated[str | None, Option(help="lora, or alora: the adapter acts only from the question on.")]
 Handlers = Annotated[
     list[str] | None, Option("--handler", help="Turn on calc, web or tools. Repeat it for more.")

@@ -29,11 +29,6 @@ Out = Annotated[
 ]
 Steps = Annotated[int | None, Option(help="Train for exactly this many steps.")]
 
-_DEMO_CHAT = (
-    ("My gym locker is 4417.", "My sister Ingrid lives in Tromsø."),
-    ("Hello!", "What is my gym locker number?", "Where does my sister live?", "What is my passport number?"),
-)
-
 
 def tune(
     hours: Annotated[float | None, Option(min=0.001, help="For the whole job, evaluation included.")] = None,
@@ -71,7 +66,9 @@ def tune(
 
 def demo(steps: Steps = None, out: Out = None, model: ModelName = None, limit: Limit = None) -> None:
     """The whole job in minutes, on generated chats with a small model, and then a short chat."""
+    from ..inference.adapters import is_finished
     from ..inference.generation import LocalModel
+    from ..jobs.demo import REFERENCE, SESSIONS, ends_well
     from ..jobs.tune import Tuning, next_folder
 
     tuning = Tuning.on_generated_chats(announce_preset("demo", model), steps=steps, limit=limit)
@@ -81,8 +78,12 @@ def demo(steps: Steps = None, out: Out = None, model: ModelName = None, limit: L
     show_results(results, folder / "eval")
 
     local = LocalModel.open(adapter=folder)
+    if not model and is_finished(REFERENCE) and not ends_well(local):
+        note("These few minutes were too few to follow a change and to decline.", "yellow")
+        note(f"So this chat is with the reference adapter, in {REFERENCE}.", "yellow")
+        local = LocalModel.open(adapter=REFERENCE)
     with Kernel.open(":memory:", embedder=None) as kernel:
-        for lines in _DEMO_CHAT:
+        for lines in SESSIONS:
             note("A new session:")
             session = Session(kernel)
             for line in lines:

@@ -12,7 +12,7 @@ from ..kernel.validation import validate
 from .hardware import GB, Machine, this_machine
 
 _FOLDER = Path(__file__).with_name("presets")
-_SIZES = ("small", "3b", "8b")
+_SIZES = ("small", "360m", "3b", "8b")
 
 
 @dataclass(frozen=True)

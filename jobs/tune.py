@@ -9,19 +9,21 @@ from typing import Any, Self
 
 from ..data_prep.conversation import Conversation
 from ..data_prep.synthetic import generate_chats
+from ..evaluation.everyday import everyday_suite
 from ..evaluation.predictions import sample
 from ..evaluation.replies import digest
 from ..evaluation.report import RESULTS, write_report
 from ..inference import registry
 from ..inference.adapters import is_finished, read_manifest
 from ..inference.preset import Preset
-from ..kernel import PagefaultError
+from ..kernel import Limits, PagefaultError
 from ..kernel.files import read_json, write_json
 from ..kernel.validation import validate
 from ..training.checkpoints import Checkpoints, check_identity
 from ..training.rehearsal import power_warning, rehearse
 from ..training.run import Job
 from ..training.schedule import Schedule
+from ..training.settings import Settings
 from ..training.supervisor import announce_training, exclusive, keep_awake
 from . import budget
 from .calibrate import calibrate
@@ -78,11 +80,15 @@ class Tuning:
     def on_generated_chats(
         cls, preset: Preset, *, steps: int | None = None, limit: int | None = None
     ) -> Self:
-        return cls(preset, [], sample(generate_chats(8, _DEMO_SEED), limit or _DEMO_QUESTIONS), None, steps)
+        held_out = everyday_suite() if make_recipe(preset).people else generate_chats(8, _DEMO_SEED)
+        return cls(preset, [], sample(held_out, limit or _DEMO_QUESTIONS), None, steps)
 
     def run(self, folder: Path, report: Report = silent) -> dict[str, Any]:
         """Return the held-out results. Each stage keeps its work in `folder`, so the same call resumes."""
         steps = {} if self.steps is None else {"steps": self.steps}
+        if (begun := _as_begun(self.preset, folder)) != self.preset:
+            report(Note(f"{folder} was begun with an earlier recipe, and goes on with that."))
+            return replace(self, preset=begun).run(folder, report)
         job = Job(folder / "data", folder, make_settings(self.preset, **steps))
         keep_awake()
         with exclusive(folder), announce_training():
@@ -112,7 +118,7 @@ class Tuning:
             "embedder": self.embedder or "none",
             "conversations": digest([_contents(conversation) for conversation in self.conversations]),
         }
-        if Checkpoints(job.out / "checkpoints").latest() or any(job.out.glob("adapter*")):
+        if _has_begun(job.out):
             if not record.exists():
                 raise PagefaultError(f"{job.out} holds another kind of run. Use a new folder.")
             saved = read_json(record)
@@ -157,6 +163,23 @@ def next_folder(name: str) -> Path:
     """The first in adapters/ whose job has not finished."""
     folders = (Path("adapters") / f"{name}-{number}" for number in count(1))
     return next(folder for folder in folders if not (folder / "eval" / RESULTS).exists())
+
+
+def _as_begun(preset: Preset, folder: Path) -> Preset:
+    """The presets of version 0.1.0 were other ones, and a job that it left unfinished keeps them."""
+    asked = (
+        read_json(folder / "job.json")["asked"]
+        if _has_begun(folder) and (folder / "job.json").exists()
+        else None
+    )
+    if not asked or "people" in asked["recipe"] or asked["model"] != make_settings(preset).model:
+        return preset
+    train = {name: value for name, value in asked.items() if name in Settings.__annotations__}
+    return replace(preset, window=Limits(**asked["window"]), data=asked["recipe"], train=train)
+
+
+def _has_begun(folder: Path) -> bool:
+    return bool(Checkpoints(folder / "checkpoints").latest()) or any(folder.glob("adapter*"))
 
 
 def _contents(conversation: Conversation) -> list[object]:

@@ -99,7 +99,7 @@ class Session:
         # Erasing any of these later also erases this reply, which may quote them.
         turns = dict.fromkeys([*seen, *(memory.id for memory in answer.window.recent)])
         shown = [*(memory.id for memory in answer.loaded), *turns, question.id]
-        reply = self.message(answer.text, "assistant", loaded=shown, **_trace(answer, profile.limits))
+        reply = self.message(answer.text, "assistant", loaded=shown, **_trace(answer, profile.limits, shown))
         if answer.faults and self.may_store():
             store.annotate(question.id, topics=_topics(question, answer))
         needed = [id for id in shown if id not in never_stored]
@@ -135,7 +135,7 @@ class Session:
         self.unstored.extend([memory for memory in messages if memory.id not in held])
 
 
-def _trace(answer: Answer, limits: Limits) -> dict[str, Any]:
+def _trace(answer: Answer, limits: Limits, shown: list[str]) -> dict[str, Any]:
     """How a reply came about, in numbers alone. They cut its `loaded` ids into the first page and reloads."""
     window = answer.window
     trace = {
@@ -145,6 +145,7 @@ def _trace(answer: Answer, limits: Limits) -> dict[str, Any]:
         "tokens": window.tokens,
         "budget": limits.tokens,
         "fault_probability": answer.fault_probability,
+        "sources": [shown.index(memory.id) for memory in answer.sources],
     }
     marks = {"refused": answer.refused, "finish": answer.finish.reason != "stop" and answer.finish.reason}
     return {"trace": trace} | {name: value for name, value in marks.items() if value}

@@ -112,6 +112,7 @@ class Done:
     timings: Timings = Timings()
     finish_reason: FinishReason = "stop"
     tool_calls: list[ToolCall] = field(default_factory=list)  # For a client of the OpenAI API to make.
+    sources: list[str] = field(default_factory=list)  # Those of `loaded` that the reply was taken from.
 
 
 @dataclass(frozen=True)

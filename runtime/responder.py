@@ -196,6 +196,7 @@ class Responder:
             fault_probability=answer.fault_probability,
             doubt=answer.doubt,
             loaded=[memory.id for memory in answer.loaded],
+            sources=[memory.id for memory in answer.sources],
             stored=turn.stored,
             question_id=question.id,
             reply_id=turn.reply.id if turn.reply else None,

@@ -13,6 +13,8 @@ import pagefault.inference  # noqa: F401  (It must set MLX up before any test im
 def pagefault_home(tmp_path, monkeypatch):
     """Keep every test out of the user's own folder."""
     monkeypatch.setenv("PAGEFAULT_HOME", str(tmp_path / "home"))
+    # A preset's data includes SQuAD, which no test may download.
+    monkeypatch.setenv("PAGEFAULT_SQUAD", os.environ.get("PAGEFAULT_SQUAD", str(tmp_path / "no-squad.json")))
     return tmp_path / "home"
 
 

@@ -18,6 +18,14 @@ _LOCOMO = """
 It was trained on LoCoMo (Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang, ACL 2024), which is licensed
 CC BY-NC 4.0. **Treat this adapter as non-commercial.**
 """
+_SOURCES = {
+    "made-up people": """
+It was trained on made-up people's chats, which a model wrote and labelled for pagefault (MIT).
+""",
+    "SQuAD 2.0": """
+It was trained on SQuAD 2.0 (Rajpurkar, Jia and Liang, ACL 2018), which is licensed CC BY-SA 4.0.
+""",
+}
 
 
 def write_card(folder: Path, manifest: Manifest) -> None:
@@ -39,6 +47,7 @@ def write_card(folder: Path, manifest: Manifest) -> None:
         facts["hash of the data"] = manifest.data_hash
     if any(name.startswith("conv-") for name in manifest.train_conversations):
         about += _LOCOMO
+    about += "".join(text for source, text in _SOURCES.items() if source in manifest.sources)
     table = "".join(f"| {name} | {value} |\n" for name, value in facts.items())
     write_text(
         folder / "README.md", f"# {title} for {manifest.base_model}\n{about}\n| | |\n|---|---|\n{table}"

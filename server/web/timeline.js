@@ -103,6 +103,11 @@ const UNFINISHED = new Map([
 ]);
 export const unfinished = (reason) => UNFINISHED.has(reason) && h("p.error", UNFINISHED.get(reason));
 
+/** Links to the memories that a reply was taken from. */
+export const sources = (ids) =>
+  ids.length > 0 &&
+  h("p.sources", ids.map((id, at) => h("button.source", { type: "button", onclick: () => inspect(id) }, ids.length > 1 ? `Source ${at + 1}` : "Source")));
+
 /** A message, and after it the reply that broke off, if one did. */
 function stored(memory) {
   const { id, content, metadata, source_role: role } = memory;
@@ -111,7 +116,8 @@ function stored(memory) {
   const body = role === "assistant" ? h(metadata.refused ? "div.prose.refused" : "div.prose", markdown(content)) : h("div.bubble", picture, content);
   const recorded = Array.isArray(metadata.trace?.reloaded) && metadata.trace.budget >= 0 && metadata.trace.tokens >= 0;
   const trace = recorded && traceView(metadata.trace, () => api.get("turn/trace", { id }));
-  const said = sign(article(role, saidAt(memory), body, unfinished(metadata.finish), trace), id, saidAt(memory), memory);
+  const cited = recorded && Array.isArray(metadata.trace.sources) ? metadata.trace.sources.map((place) => metadata.loaded?.[place]).filter(Boolean) : [];
+  const said = sign(article(role, saidAt(memory), body, sources(cited), unfinished(metadata.finish), trace), id, saidAt(memory), memory);
   const onScreen = messages.querySelector(`[data-after="${CSS.escape(id)}"]`);
   const broken = onScreen ?? (metadata.stopped && article("assistant", saidAt(memory), unfinished("stopped")));
   return broken ? [said, broken] : [said];

@@ -111,7 +111,8 @@ const handlers = {
     const reloaded = faults.map((fault) => fault.memories.length);
     const trace = { paged: memories.length, reloaded, handled: faults.map((fault) => fault.handled), tokens, budget, fault_probability: event.fault_probability };
     prose.classList.toggle("refused", event.refused);
-    prose.after(timeline.unfinished(event.finish_reason) || "");
+    const kept = new Set([...memories, ...faults.flatMap((fault) => fault.memories), ...(event.stored ? recent : [])].map(({ id }) => id));
+    prose.after(timeline.sources(event.sources.filter((id) => kept.has(id))) || "", timeline.unfinished(event.finish_reason) || "");
     if (managed) progress.remove();
     else progress.replaceWith(traceView(trace, () => ({ memories, faults, recent }), event.timings));
     if (!event.stored) return reply.append(h("span.stamp", NOT_KEPT[privacy] ?? "Not kept"));

@@ -30,6 +30,8 @@ calibration_questions = 3
 [window]
 memories = 3
 [data]
+people = 1
+paragraphs = 2
 synthetic_chats = 1
 validation_chats = 0
 [train]

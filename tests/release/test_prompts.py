@@ -16,5 +16,5 @@ def test_every_part_of_a_prompt_is_as_it_was(tmp_path):
 
 
 def test_the_reference_adapter_sees_what_it_saw_on_conversation_0(locomo_path):
-    model = LocalModel.open(adapter=ROOT / "adapters/reference")
+    model = LocalModel.open(adapter=ROOT / "adapters/reference-v1")
     assert prompt_digests(model, read_locomo(locomo_path)[0]) == pinned("conv0")
