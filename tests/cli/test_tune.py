@@ -106,6 +106,42 @@ def test_tune_resumes_after_training_and_then_starts_a_new_folder(tiny_model, tm
         run("eval", "--conversation", 1)
 
 
+def test_a_job_that_the_first_release_began_keeps_its_preset(tiny_model, tmp_path, monkeypatch):
+    command = [
+        "tune",
+        "--model",
+        tiny_model,
+        "--embedder",
+        "none",
+        "--limit",
+        3,
+        "--steps",
+        2,
+        "--out",
+        "job",
+    ]
+    (tmp_path / "old.toml").write_text(
+        PRESET.replace("people = 1", "people = 0").replace("memories = 3", "memories = 2")
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(tune, "calibrate", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run(*command, "--preset", "old.toml")
+    record = json.loads((tmp_path / "job/job.json").read_text())
+    del record["asked"]["recipe"]["people"]  # The release had no such setting.
+    (tmp_path / "job/job.json").write_text(json.dumps(record))
+    assert run(*command, "--preset", "quick.toml")["limits"]["memories"] == 2
+
+
+def test_eval_adds_the_everyday_suite_and_the_adapter_alone(tiny_adapter, tmp_path):
+    results = run(
+        "eval", "--adapter", tiny_adapter, "--everyday", "--no-base", "--embedder", "none", "--limit", 4
+    )
+    assert results["conversations"] == ["conv-0"]
+    assert results["everyday"]["tuned"]["right"]["count"] == results["adapter_alone"]["right"]["count"] == 4
+    assert (tmp_path / "results/everyday/report.html").exists()
+
+
 def test_an_untuned_model_is_scored_on_every_conversation(tiny_model):
     results = run("eval", "--model", tiny_model, "--conversation", "all", "--embedder", "none", "--limit", 3)
     assert results["questions"] == 3
@@ -191,7 +227,14 @@ print(*dict.fromkeys(event.stage for event in events if isinstance(event, Progre
 assert not [name for name in sys.modules if name.startswith(("pagefault.cli", "pagefault.benchmarks"))]
 """
     stages = subprocess.check_output([sys.executable, "-c", code], text=True).strip().split(",")
-    assert stages == ["Preparing", "Training", "Calibrating", "Base model", "Tuned model"]
+    assert stages == [
+        "Preparing",
+        "Training",
+        "Calibrating",
+        "Base model",
+        "Tuned model",
+        "Without the kernel's doubt",
+    ]
     assert read_manifest(tmp_path / "mine").prompt_version == choose_preset("small").prompt_version
 
 

@@ -1,0 +1,105 @@
+"""What stands beside the question, what a reload searches for, and what a reply is traced to."""
+
+from datetime import date
+
+import pytest
+from scripted import Scripted
+
+from pagefault.kernel import Kernel, Limits, Memory, Profile
+from pagefault.kernel.paging.query import second_query
+
+TODAY = date(2025, 4, 20)
+SAID = {
+    "bike": ("2025-03-01", "My bike lock code is 5512."),
+    "brother": ("2025-03-03", "My brother is called Luis."),
+    "blood": ("2025-03-08", "I gave blood today."),
+    "quiz": ("2025-03-20", "We won the pub quiz today."),
+    "newer": ("2025-04-02", "My bike lock code is now 8093."),
+    "bakery": ("2025-04-05", "Luis started at the bakery."),
+}
+
+
+@pytest.fixture
+def kernel():
+    with Kernel.open(":memory:", embedder=None) as kernel:
+        kernel.add(
+            Memory(text, id, source_role="user", source_timestamp=day) for id, (day, text) in SAID.items()
+        )
+        yield kernel
+
+
+def last_turn(kernel, question, *, highlight=True, version=2, **options):
+    model, profile = Scripted("Fine."), Profile(version, Limits(highlight=highlight))
+    kernel.ask(question, model, profile=profile, today=TODAY, **options)
+    return model.prompts[0][-1]["content"].removeprefix("Today is 20 April 2025.\n\n")
+
+
+def test_the_best_memory_stands_before_the_question_if_the_profile_says_so(kernel):
+    question = "Who won the pub quiz?"
+    assert last_turn(kernel, question) == f"> User: We won the pub quiz today (20 March 2025).\n\n{question}"
+    assert last_turn(kernel, question, highlight=False) == question
+    assert last_turn(kernel, question, version=1) == question
+
+
+def test_a_statement_gets_none(kernel):
+    assert last_turn(kernel, "My brother is visiting.") == "My brother is visiting."
+
+
+def test_a_changed_fact_is_shown_with_its_update_last(kernel):
+    assert last_turn(kernel, "What is my bike lock code?").splitlines()[:2] == [
+        "> User (earlier): My bike lock code is 5512.",
+        "> User (later): My bike lock code is now 8093.",
+    ]
+
+
+def test_distances_come_with_it(kernel):
+    assert "43 days ago" in last_turn(kernel, "How many days ago did I give blood?")
+    between = last_turn(kernel, "How many days were there between giving blood and the pub quiz?")
+    assert "> [8 March 2025 is 12 days before 20 March 2025]" in between
+
+
+def test_a_long_memory_is_cut_to_the_part_that_matches(kernel):
+    filler = "It rained all through the afternoon and nobody came. " * 5
+    kernel.add([Memory(f"{filler}The ferret is called Biscotti. {filler}", source_role="user")])
+    quoted = last_turn(kernel, "What is the ferret called?").splitlines()[0]
+    assert "Biscotti" in quoted
+    assert len(quoted) < 200
+
+
+def test_what_was_just_said_can_be_the_best(kernel):
+    (told,) = kernel.add([Memory("The shed key is under the gnome.", source_role="user")])
+    recent = [told, Memory("Good hiding place.", source_role="assistant")]
+    assert last_turn(kernel, "Where is the shed key?", recent=recent).startswith("> User: The shed key is")
+
+
+def test_short_answers_are_asked_for_in_version_2_alone(kernel):
+    assert last_turn(kernel, "Who?", highlight=False, brief=True) == "Answer in a few words.\n\nWho?"
+    assert last_turn(kernel, "Who?", version=1, brief=True) == "Who?"
+
+
+def test_a_reload_goes_on_from_the_name_that_the_first_page_found(kernel):
+    model = Scripted("CONTEXT_NEEDED: brother job", "Luis is at the bakery.")
+    profile = Profile(2, Limits(memories=1, reload_memories=1))
+    answer = kernel.ask("Where does my brother work?", model, profile=profile, today=TODAY)
+    assert [memory.id for memory in answer.loaded] == ["brother", "bakery"]
+
+
+def test_a_second_query_repeats_nothing():
+    query = second_query("Where does Ana work?", "Ana work job", "The bus took Ana to Luis. Luis waved.")
+    assert query == "Where does Ana work? job Luis"
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "sources"),
+    [
+        ("What is my bike lock code?", "Your bike lock code is 8093.", ["newer"]),
+        ("What was my bike lock code before?", "It was 5512.", ["bike"]),
+        ("When did I give blood?", "On 8 March 2025.", ["blood"]),
+        ("What is my bike lock code?", "Your bike lock code is 1234.", []),
+        ("How do I oil a bike lock?", "Spray graphite into the barrel, then turn the code dials.", []),
+        ("Luis is coming over.", "Is he bringing bread from the bakery?", []),
+    ],
+)
+def test_a_reply_is_traced_to_the_memories_that_hold_it(kernel, question, reply, sources):
+    answer = kernel.ask(question, Scripted(reply), today=TODAY)
+    assert [memory.id for memory in answer.sources] == sources
