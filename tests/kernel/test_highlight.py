@@ -61,8 +61,9 @@ def test_distances_come_with_it(kernel):
 def test_a_long_memory_is_cut_to_the_part_that_matches(kernel):
     filler = "It rained all through the afternoon and nobody came. " * 5
     kernel.add([Memory(f"{filler}The ferret is called Biscotti. {filler}", source_role="user")])
-    quoted = last_turn(kernel, "What is the ferret called?").splitlines()[0]
-    assert "Biscotti" in quoted
+    (quoted,) = (
+        line for line in last_turn(kernel, "What is the ferret called?").splitlines() if "Biscotti" in line
+    )
     assert len(quoted) < 200
 
 
