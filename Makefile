@@ -13,7 +13,7 @@ endif
 # Trust what the system trusts, such as a company's proxy.
 export UV_SYSTEM_CERTS ?= true
 
-.PHONY: supported install demo data train eval chat serve bench test lint lock
+.PHONY: supported install demo data train train-mine eval chat serve bench test lint lock
 
 install: $(READY)
 
@@ -23,6 +23,8 @@ data: install
 	$(BIN)/pagefault prepare $(ARGS)
 train: install
 	$(BIN)/pagefault tune $(ARGS)
+train-mine: install
+	$(BIN)/pagefault tune --mine $(ARGS)
 eval: install
 	$(BIN)/pagefault eval --everyday $(ARGS)
 chat: install

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope
+from .personal import mine
 from .stores import open_existing
 from .terminal import note, out, print_json
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _SHOWN = 160  # Characters of a prompt.
 
 app = Typer(help="Show and compare adapters, and pick the default.", no_args_is_help=True)
+app.command()(mine)
 
 
 @app.command("list")

@@ -11,7 +11,9 @@ from uuid import uuid4
 from typer import Argument, Option
 
 from ..kernel import Answer, PagefaultError
+from ..kernel.feedback import Verdict, give_feedback
 from ..kernel.session import Session
+from ..kernel.store import Store
 from ..kernel.text import printable, well_formed
 from ..runtime.events import ConfirmCall, Done, Event, Failed, Managed, Started, relay_to
 from .chat_output import cited, explain, introduce, show, show_sources
@@ -40,8 +42,10 @@ Talk = Callable[["TurnRequest"], Generator[Event, None, None]]
 
 _HELP = (
     "Say “remember that …”, “forget my …” or “what do you know about me?” to manage the memory.\n"
+    "/right, /wrong THE ANSWER and /unknown (it couldn't have known) mark the last reply.\n"
     "/why shows what was loaded for the last reply. Ctrl-C stops a reply. /quit or Ctrl-D leaves."
 )
+_VERDICTS: dict[str, Verdict] = {"/right": "right", "/wrong": "wrong", "/unknown": "unknowable"}
 _JSON_FIELDS = ("text", "refused", "faults", "fault_probability", "loaded", "finish_reason")
 _MODES = {
     "paused": "Paused: it recalls, and stores nothing.",
@@ -72,6 +76,9 @@ def chat(
         while (text := _read_line()) not in (None, "/quit", "/exit"):
             if text == "/why":
                 note(printable(explain(last)) or "There is no reply to explain yet.")
+            elif text and text.split()[0] in _VERDICTS:
+                with _surviving():
+                    _mark(last, text, db, scope)
             elif text and text.startswith("/") and text[1:].isalpha():
                 note(_HELP)
             elif text:
@@ -118,6 +125,16 @@ def take_turn(session: Session, model: "AnyModel", text: str) -> Answer | None:
         show_sources(answer.sources)
         return answer
     return None
+
+
+def _mark(last: list[Event], text: str, db: Path | None, scope: str) -> None:
+    done = last[-1] if last else None
+    if not (isinstance(done, Done) and done.stored and done.reply_id):
+        raise PagefaultError("There is no stored reply to mark.")
+    command, *correction = well_formed(text).split(maxsplit=1)
+    with Store(store_path(db), scope) as store:
+        kept = give_feedback(store, done.reply_id, _VERDICTS[command], *correction)
+    note("Kept as a memory." if kept else "Marked, for `make train-mine` to learn from.")
 
 
 @contextmanager

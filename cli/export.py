@@ -21,12 +21,15 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Export an adapter for PEFT, llama.cpp or Ollama."""
+    from ..inference.adapters import read_manifest
     from ..training.export import export_adapter
 
     with progress("Exporting") as move:
         result = export_adapter(adapter, format, out, with_base=with_base, on_progress=move)
         move(1.0, "")
     note("This model prints its faults raw unless pagefault's kernel is in front of it.", "yellow")
+    if scope := read_manifest(adapter).scope:
+        note(f"It was tuned on the messages of {scope}, and may give some away. Do not share it.", "yellow")
     if as_json:
         print_json(asdict(result))
         return

@@ -11,6 +11,7 @@ from ..kernel.store import Store, backups, erasure, quotes
 from ..kernel.store.rows import among
 from .memory_output import counted, one_line, report
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope, Yes
+from .personal import name_adapters
 from .stores import open_existing, store_path
 from .terminal import confirm_erasing, note
 
@@ -40,14 +41,15 @@ def delete(
         ids = [memory.id for memory in erased]
         others = erasure.still_holding(store, erased[ids.index(id)], *versions)
         scopes = quotes.scopes_holding(store, versions)
-        files = _name_backups(store, ids)
+        files, adapters = _name_backups(store, ids), name_adapters(store)
     if others:
         listed = " ".join(others[:_LISTED])
         note(f"Still said in {counted(len(others))}, which you can delete too: {listed}", "yellow")
     if scopes:
         note(f"The same text is in other scopes: {' '.join(scopes[:_LISTED])}", "yellow")
     result = {"erased": len(erased), "ids": ids, "still_said_in": others}
-    result |= {place: found for place, found in (("other_scopes", scopes), ("backups", files)) if found}
+    elsewhere = {"other_scopes": scopes, "backups": files, "adapters": adapters}
+    result |= {place: found for place, found in elsewhere.items() if found}
     report(result, f"Erased {counted(len(erased))}.", as_json)
 
 
@@ -140,6 +142,7 @@ def _erase(
     ids = [id for (id,) in store.execute(f"SELECT id FROM memories WHERE seq {among('seqs')}", seqs=seqs)]
     erased = erase()
     _name_backups(store, ids)
+    name_adapters(store)
     report({"erased": erased}, f"Erased {counted(erased)}.", as_json)
 
 

@@ -6,13 +6,16 @@ from typing import Annotated
 
 from typer import Option
 
-from ..kernel import Kernel
+from ..kernel import Kernel, PagefaultError
 from ..kernel.session import Session
 from .chat import take_turn
 from .job_output import announce_preset, reporting, show_results
 from .options import (
     DEFAULT_EMBEDDER,
+    DEFAULT_SCOPE,
+    Adapter,
     AsJson,
+    Db,
     Embedder,
     Errata,
     Limit,
@@ -20,8 +23,11 @@ from .options import (
     Method,
     ModelName,
     PresetName,
+    Scope,
+    given,
     unless_none,
 )
+from .personal import tune_mine
 from .terminal import note
 
 Out = Annotated[
@@ -42,10 +48,26 @@ def tune(
     errata: Errata = None,
     limit: Limit = None,
     as_json: AsJson = False,
+    mine: Annotated[
+        bool, Option("--mine", help="Experimental: go on from the adapter, on your own chat.")
+    ] = False,
+    adapter: Adapter = None,
+    db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
 ) -> None:
     """The whole job: prepare LoCoMo, train, calibrate, and evaluate on the held-out conversation."""
     from ..jobs.tune import Tuning, next_folder
 
+    if mine and (out or model or preset or method):
+        raise PagefaultError(
+            "--mine goes on from an adapter, so it takes no --out, --model, --preset or --method."
+        )
+    if mine:
+        options = given({"hours": hours, "steps": steps, "limit": limit})
+        tune_mine(db, scope, adapter, as_json, embedder=unless_none(embedder), **options)
+        return
+    if adapter or db or scope != DEFAULT_SCOPE:
+        raise PagefaultError("--adapter, --db and --scope are for --mine.")
     chosen = announce_preset(preset, model)
     if method:
         chosen = replace(chosen, train=chosen.train | {"method": method})

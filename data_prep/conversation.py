@@ -54,7 +54,8 @@ def open_conversation(
     profile: Profile | None = None,
 ) -> Kernel:
     """A kernel that remembers this conversation and nothing else, and writes no file."""
-    kernel = Kernel.open(":memory:", embedder=embedder, count_tokens=count_tokens)
+    scope = (profile and profile.scope) or "user:default"
+    kernel = Kernel.open(":memory:", scope=scope, embedder=embedder, count_tokens=count_tokens)
     try:
         kernel.add(conversation.memories)
     except BaseException:

@@ -54,18 +54,25 @@ class Manifest:
     teaches_faults: bool = True  # False for a tune on ordinary data.
     closes_thinking: bool = False  # See `ChatFormat`. The first release left the block open.
     sources: list[str] = field(default_factory=list)  # Of its examples, beside the conversations.
+    scope: str | None = None  # Whose personal adapter it is.
 
     @property
     def profile(self) -> Profile:
         """Without the token counter, which comes with the base model. See `profiles.py`."""
         # Version 0.1.0 took any threshold above 1 for "never", and such an adapter must still open.
         threshold = NEVER_FAULT if self.fault_threshold > 1 else self.fault_threshold
-        return Profile(self.prompt_version, self.limits, threshold=threshold if self.teaches_faults else None)
+        return Profile(
+            self.prompt_version, self.limits, None, threshold if self.teaches_faults else None, self.scope
+        )
 
     def with_profile(self, profile: Profile) -> Self:
         threshold = self.fault_threshold if profile.threshold is None else profile.threshold
         return replace(
-            self, prompt_version=profile.prompt_version, limits=profile.limits, fault_threshold=threshold
+            self,
+            prompt_version=profile.prompt_version,
+            limits=profile.limits,
+            fault_threshold=threshold,
+            scope=profile.scope,
         )
 
     @property

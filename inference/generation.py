@@ -41,6 +41,7 @@ class LocalModel:
     prompt_version: int = 1
     sampling: Sampling = field(default_factory=Sampling)
     drafts: bool = True  # Greedy decoding guesses ahead from the prompt. It checks each guess.
+    scope: str | None = None
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -65,11 +66,15 @@ class LocalModel:
 
     @property
     def profile(self) -> Profile:
-        return Profile(self.prompt_version, self.limits, self.format.count_tokens, self.threshold)
+        return Profile(self.prompt_version, self.limits, self.format.count_tokens, self.threshold, self.scope)
 
     def using(self, profile: Profile) -> Self:
         return replace(
-            self, prompt_version=profile.prompt_version, limits=profile.limits, threshold=profile.threshold
+            self,
+            prompt_version=profile.prompt_version,
+            limits=profile.limits,
+            threshold=profile.threshold,
+            scope=profile.scope,
         )
 
     def with_caution(self, caution: float) -> Self:

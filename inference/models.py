@@ -21,7 +21,12 @@ def open_model(name: str | None = None, adapter: Path | None = None) -> AnyModel
     if not adapter:
         return RemoteModel.open(endpoint)
     profile = read_export(name, adapter).profile
-    return replace(RemoteModel.open(endpoint), prompt_version=profile.prompt_version, limits=profile.limits)
+    return replace(
+        RemoteModel.open(endpoint),
+        prompt_version=profile.prompt_version,
+        limits=profile.limits,
+        scope=profile.scope,
+    )
 
 
 def read_export(name: str, folder: Path) -> Manifest:

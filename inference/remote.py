@@ -55,6 +55,7 @@ class RemoteModel:
     image: Image | None = None  # Shown with the user's last message.
     options: Options = field(default_factory=dict)
     prompt_version: int = LATEST_VERSION  # An exported adapter keeps its own.
+    scope: str | None = None  # Likewise.
 
     @classmethod
     def open(cls, endpoint: Endpoint) -> Self:
@@ -66,7 +67,7 @@ class RemoteModel:
 
     @property
     def profile(self) -> Profile:
-        return Profile(self.prompt_version, self.limits)
+        return Profile(self.prompt_version, self.limits, scope=self.scope)
 
     def reply(self, messages: Sequence[Message]) -> Reply:
         check_options(self.name, self.options)

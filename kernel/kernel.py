@@ -223,6 +223,10 @@ class Kernel:
         `exclude`, such as the stored question itself, are not paged. `brief` asks for a few words.
         """
         profile = profile or profile_of(model, limits)
+        if profile.scope not in (None, self.store.scope):
+            raise PagefaultError(
+                "This adapter was tuned on another person's memories, and answers only them."
+            )
         kernel, limits = self.using(profile), limits or profile.limits
         window, hits = kernel._page(question, limits.memories, limits.tokens, recent, today, False, exclude)
         mixed_up = doubt(question, hits) if kernel.paging_version == 1 else misattribution(question, hits)

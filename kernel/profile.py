@@ -36,6 +36,7 @@ class Profile:
     limits: Limits = field(default_factory=Limits)
     count_tokens: CountTokens | None = None  # None where its tokenizer is not at hand.
     threshold: float | None = None  # The fault probability from which it faults. None: as it writes.
+    scope: str | None = None  # Of a personal adapter, which answers in no other.
 
     def __post_init__(self) -> None:
         prompt_format(self.prompt_version)

@@ -86,6 +86,13 @@ def erased(count: int, kept: Sequence[int] = ()) -> str:
     return f"{ERASED} {_memories(count)}.{rest}"
 
 
+def still_trained(adapters: Sequence[int]) -> str:
+    return (
+        f"Personal adapter {' and '.join(map(str, adapters))} was trained on what is now erased. "
+        "You can drop it on the Training page, or with `pagefault adapters mine`."
+    )
+
+
 def profile(store: Store) -> str:
     """What is always loaded, the newest facts, and the newest statements that no fact cites."""
     pinned = list(store.pinned().values())

@@ -14,6 +14,7 @@ from ..kernel.prompt import Message
 from ..kernel.session import Session
 from ..kernel.store import Store, erasure
 from ..kernel.store.rows import CURRENT, digest
+from ..kernel.store.tunes import trained_on_erased
 from ..kernel.window import estimate_tokens
 from . import command_replies as replies
 from . import forgetting
@@ -71,6 +72,10 @@ class Commands:
         if barred := _barred(job):
             return barred
         outcome = _erase(store, question, selection)
+        if outcome.event.outcome == "erased" and (adapters := trained_on_erased(store)):
+            outcome = replace(
+                outcome, text=f"{outcome.text} {replies.still_trained([each.number for each in adapters])}"
+            )
         if outcome.text in replies.ASKING_AGAIN:
             self._open[key] = question
         return outcome

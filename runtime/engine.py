@@ -18,7 +18,7 @@ from .errors import Interrupted, NotFound, QueueFull, Unavailable
 from .events import Cancelled, Ending, Event, Failed, Started
 from .locks import is_held
 from .media import decode_image
-from .models import choose, describe_model
+from .models import choose, describe_model, personalised
 from .responder import choice_for
 from .settings import Settings, strictest
 from .turns import Job, TurnRequest
@@ -102,7 +102,9 @@ class Engine:
     def load_model(self) -> None:
         """Load the settings' model now, so that the first turn need not wait for it."""
         choice = choose(self.settings.model, self.settings.adapter)
-        self.call(lambda worker: worker.loader.load(choice)).result()
+        self.call(
+            lambda worker: worker.loader.load(personalised(choice, worker.store.path, self.source.scope))
+        ).result()
 
     def call_if_idle(self, work: Callable[[Worker], T]) -> "Future[T] | None":
         with self._lock:

@@ -23,6 +23,7 @@ from ..inference.saved_cache import SavedCache, weights_key
 from ..kernel import Limits, PagefaultError, Profile
 from ..kernel.prompt import Message
 from ..kernel.store import Store
+from ..kernel.store.tunes import Tunes
 from .errors import Unavailable
 from .settings import Settings
 
@@ -37,6 +38,10 @@ class Choice:
     model: str
     adapter: Path | None = None
     written: int = 0  # When the adapter was last trained or calibrated.
+
+    @property
+    def is_tunable(self) -> bool:
+        return bool(self.adapter) and not is_remote(self.model)
 
 
 def choose(model: str | None, adapter: str | None) -> Choice:
@@ -54,6 +59,12 @@ def choose(model: str | None, adapter: str | None) -> Choice:
         return Choice(manifest.base_model, folder.resolve(), (folder / MANIFEST).stat().st_mtime_ns)
     except (OSError, RuntimeError) as error:  # A name too long for a path, or an unknown ~user.
         raise PagefaultError(f"The model or adapter cannot be found: {error}") from error
+
+
+def personalised(choice: Choice, db: Path | None, scope: str) -> Choice:
+    """With the scope's own adapter, if one stands in for the chosen one."""
+    own = Tunes(db, scope).standing_in_for(choice.adapter) if db and choice.is_tunable else None
+    return choose(None, str(own)) if own and own != choice.adapter else choice
 
 
 def limits_of(choice: Choice) -> Limits:

@@ -29,7 +29,7 @@ from .commands import Commands, Outcome, pin, since_erasure, without_commands
 from .errors import Interrupted
 from .events import Done, Event, Loading, Paged, Timings, Token, Usage, relay_to
 from .intents import Remember, recognize
-from .models import Choice, ModelLoader, choose, limits_of
+from .models import Choice, ModelLoader, choose, limits_of, personalised
 from .monitoring import MonitoredModel, monitor
 from .settings import Privacy, Settings
 from .turns import ClientChat, Job, TurnRequest
@@ -88,7 +88,7 @@ class Responder:
 
     def form_again(self, store: Store, settings: Settings) -> None:
         """After a correction, which withdrew what was formed from the old words."""
-        self._load(choose(settings.model, settings.adapter))
+        self._load(personalised(choose(settings.model, settings.adapter), store.path, store.scope))
         self.unformed[store.scope] = _ongoing(store, deque()) or ""
 
     def _session(self, job: Job, kernel: Kernel, place: client_chats.Place | None) -> Session:
@@ -106,7 +106,7 @@ class Responder:
     def _pin(
         self, job: Job, settings: Settings, session: Session, question: Memory, intent: Remember
     ) -> Done:
-        choice = choice_for(job.request, settings)
+        choice = self._choice(job, settings)
         outcome = pin(intent, job, session, question, limits_of(choice))
         reply = session.message(outcome.text, "assistant", loaded=[question.id])
         stored = session.keep(question, reply)
@@ -136,6 +136,9 @@ class Responder:
             self.unformed[job.scope] = session.id
         return done
 
+    def _choice(self, job: Job, settings: Settings) -> Choice:
+        return personalised(choice_for(job.request, settings), self.loader.store.path, job.scope)
+
     def _load(self, choice: Choice) -> AnyModel:
         if choice != self.loader.choice:
             self.unformed.clear()  # What was said to one model is not sent to the next unasked.
@@ -143,7 +146,7 @@ class Responder:
 
     def _model(self, job: Job, settings: Settings, image: Image | None = None) -> AnyModel:
         job.check()
-        choice = choice_for(job.request, settings)
+        choice = self._choice(job, settings)
         if choice != self.loader.choice:
             job.emit(Loading(choice.model))
         model = replace(self._load(choice), max_tokens=job.request.max_tokens or settings.max_tokens)

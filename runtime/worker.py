@@ -21,7 +21,7 @@ from ..tools.drivers import DRIVERS
 from .embeddings import embed_whole
 from .errors import Interrupted
 from .events import Done
-from .models import ModelLoader, choose
+from .models import ModelLoader, choose, personalised
 from .monitoring import monitor
 from .responder import Responder
 from .settings import Settings
@@ -104,7 +104,9 @@ class Worker:
     def kv(self, action: str, settings: Settings) -> int:
         """Save, restore or clear the KV cache. Return how many tokens were saved or restored."""
         if action == "restore":
-            self.loader.load(choose(settings.model, settings.adapter))
+            self.loader.load(
+                personalised(choose(settings.model, settings.adapter), self.store.path, self.store.scope)
+            )
         cache = self.loader.cache
         if action != "clear":
             return 0 if cache is None else cache.save() if action == "save" else cache.restore()

@@ -20,6 +20,7 @@ from . import (
     routes_openai,
     routes_responses,
     routes_system,
+    routes_training,
     routes_turns,
 )
 from .bodies import FAILURES
@@ -52,8 +53,16 @@ def create_app(engine: Engine, access: Access) -> FastAPI:
     )
     app.state.engine, app.state.chats = engine, routes_responses.Chats()
     app.state.detached, app.state.imports = {}, {}  # The turns and imports that are under way.
+    app.state.tunes = {}  # The last that each scope started.
     app.add_middleware(Guard, access=access)
-    for routes in (routes_turns, routes_memory, routes_listing, routes_system, *_OPENAI_ROUTES):
+    for routes in (
+        routes_turns,
+        routes_memory,
+        routes_listing,
+        routes_system,
+        routes_training,
+        *_OPENAI_ROUTES,
+    ):
         app.include_router(routes.router, responses=FAILURES)
     app.add_api_route("/", lambda: FileResponse(_WEB / "index.html"), include_in_schema=False)
     app.add_api_route("/docs", lambda: FileResponse(_WEB / "docs.html"), include_in_schema=False)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ..kernel import Memory
+from ..kernel.feedback import Verdict
 from ..kernel.store.audit import Entry
 from ..runtime.settings import Privacy, Strict
 
@@ -81,6 +82,7 @@ class Deleted(Strict):
     erased: int = 0
     ids: list[str] = Field(default=[])
     still_said_in: list[str] = Field(default=[], description="The ids of other memories that hold the text.")
+    adapters: list[int] = Field(default=[], description="Personal ones that were trained on what is erased.")
     would_erase: list[Memory] = Field(default=[], description="With `dry_run`, in place of the others.")
 
 
@@ -113,6 +115,28 @@ class Trace(Strict):
     memories: list[Memory] = Field(description="The first page.")
     faults: list[TracedFault]
     recent: list[Memory]
+
+
+class Marked(Strict):
+    verdict: Verdict
+    memory: Memory | None = Field(description="What a correction became.")
+
+
+class OwnAdapter(Strict):
+    number: int
+    finished: str
+    figures: dict[str, Any] = Field(description="Counts before, after, and in all.")
+    in_use: bool
+    trained_on_erased: bool
+
+
+class Training(Strict):
+    running: bool
+    problem: str | None = Field(description="Why the last tune failed.")
+    adapters: list[OwnAdapter]
+    status: dict[str, Any] | None = Field(description="Its `stage`, the `fraction` of that, and `details`.")
+    curve: list[tuple[float, float]] = Field(description="Steps and losses.")
+    report: dict[str, Any] | None = Field(description="Its `figures`, and the `questions` behind them.")
 
 
 class Cancellation(Strict):

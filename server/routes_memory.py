@@ -20,6 +20,7 @@ from ..kernel.memory import DETAIL, DRIVEN, IDENTITY, MESSAGE, SUMMARY
 from ..kernel.store import erasure
 from ..kernel.store.export import export
 from ..kernel.store.rows import CURRENT, VISIBLE
+from ..kernel.store.tunes import trained_on_erased
 from ..runtime.errors import QueueFull
 from ..runtime.settings import Name, Strict
 from ..runtime.turns import Text
@@ -196,7 +197,9 @@ def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
         versions = store.history(deletion.id)
         erased = erasure.delete(store, deletion.id, sources=deletion.sources)
         others = erasure.still_holding(store, memory, *versions)
-    return {"erased": len(erased), "ids": [each.id for each in erased], "still_said_in": others}
+        adapters = [each.number for each in trained_on_erased(store)]
+    result = {"erased": len(erased), "ids": [each.id for each in erased], "still_said_in": others}
+    return result | ({"adapters": adapters} if adapters else {})
 
 
 @router.post("/memory/prune", responses=returns(bodies.Erased))

@@ -5,9 +5,13 @@ from dataclasses import asdict
 from datetime import date, timedelta
 from random import Random
 
+from scripted import Scripted
+
 from pagefault.inference.adapters import Lora
-from pagefault.kernel import Limits, Window
+from pagefault.kernel import Kernel, Limits, Memory, Window
+from pagefault.kernel.feedback import give_feedback
 from pagefault.kernel.prompt import build_prompt
+from pagefault.kernel.session import Session
 from pagefault.training.settings import Settings
 
 GYM, POOL = "What is my gym locker?", "What is my pool locker?"
@@ -35,6 +39,15 @@ def write_examples(folder, windows=8):
     manifest = {"limits": asdict(LIMITS), "train_conversations": ["c1"], "valid_conversations": ["c2"]}
     (folder / "manifest.json").write_text(json.dumps(manifest))
     return folder
+
+
+def marked_chat(db, replies=12):
+    """A store in which the user has put a guess about the pool locker right, again and again."""
+    with Kernel.open(db, embedder=None) as kernel:
+        kernel.add([Memory("My gym locker is 5821.", "locker", source_role="user")])
+        for _ in range(replies):
+            turn = Session(kernel).turn(POOL, Scripted("5821"), LIMITS)
+            give_feedback(kernel.store, turn.reply.id, "unknowable")
 
 
 def tiny_settings(model, **changes):

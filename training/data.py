@@ -26,16 +26,18 @@ class Data:
 def open_data(path: Path, chat: ChatFormat, settings: Settings) -> Data:
     """`path` is one file, or a folder with train.jsonl. Without a valid.jsonl, some rows are held out."""
 
+    provenance = read_provenance(path)
+    cache = path / "tokens" if provenance.scope else None
+
     def read(file: Path) -> Examples:
         join = settings.method != "alora"  # That one acts from another place for each turn.
-        return Examples(file, chat, settings.max_tokens, skip_long=settings.skip_long, join=join)
+        return Examples(file, chat, settings.max_tokens, skip_long=settings.skip_long, join=join, cache=cache)
 
     train = read(path if path.is_file() else path / "train.jsonl")
     if (path / "valid.jsonl").exists():
         valid = read(path / "valid.jsonl")
     else:
         train, valid = train.split(settings.valid_windows, settings.seed)
-    provenance = read_provenance(path)
     if has_faults := provenance.prepared or train.has_faults:
         provenance = replace(provenance, teaches_faults=True)
     else:
@@ -59,4 +61,5 @@ def _inherit(own: Provenance, adapter: Path, data: Path) -> Provenance:
     trained = list(dict.fromkeys(earlier.train_conversations + own.train_conversations))
     validated = dict.fromkeys(earlier.valid_conversations + own.valid_conversations)
     unseen = [name for name in validated if name not in trained]
-    return replace(own, train_conversations=trained, valid_conversations=unseen)
+    sources, scope = list(dict.fromkeys(earlier.sources + own.sources)), earlier.scope or own.scope
+    return replace(own, train_conversations=trained, valid_conversations=unseen, sources=sources, scope=scope)

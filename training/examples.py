@@ -75,6 +75,7 @@ class Provenance:
     train_conversations: list[str] = field(default_factory=lambda: ["unrecorded data"])
     valid_conversations: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # Beside the conversations.
+    scope: str | None = None  # Set for a person's own text, whose tokens are cached beside it alone.
     prepared: bool = False
     teaches_faults: bool = False
 
@@ -83,7 +84,14 @@ class Examples:
     """One JSONL file's windows. `datasets` caches the tokens on disk, so a restart is quick."""
 
     def __init__(
-        self, path: Path, chat: ChatFormat, max_tokens: int, *, skip_long: bool = False, join: bool = True
+        self,
+        path: Path,
+        chat: ChatFormat,
+        max_tokens: int,
+        *,
+        skip_long: bool = False,
+        join: bool = True,
+        cache: Path | None = None,
     ) -> None:
         """With `join`, a chat's turns are one sequence where they can be."""
         lines = read_lines(path)
@@ -93,7 +101,7 @@ class Examples:
             self._windows = datasets.Dataset.from_generator(
                 lambda: _encode_windows(lines, path, chat, join),
                 _FEATURES,
-                cache_dir=str(home() / "cache" / "examples"),
+                cache_dir=str(cache or home() / "cache" / "examples"),
                 fingerprint=f"{_digest(lines)}-{chat.fingerprint}-{join}-{_CACHE_VERSION}",
             )
         except DatasetGenerationError as error:

@@ -185,6 +185,7 @@ class _Run:
             teaches_faults=provenance.teaches_faults,
             closes_thinking=self.chat.close_thinking,
             sources=provenance.sources,
+            scope=provenance.scope,
         )
         write_card(self.out, manifest)
         save_adapter(self.out, weights, manifest)

@@ -12,6 +12,7 @@ from .database import PATIENCE, explained
 from .quotes import copies, replies_quoting
 from .rows import among
 from .store import Store
+from .tunes import Tunes
 
 READER_PATIENCE = 15.0  # Seconds to wait for other processes to stop reading the old pages.
 
@@ -99,6 +100,12 @@ def forget_scope(store: Store) -> int:
     return len(seqs)
 
 
+def count(store: Store) -> int:
+    """It rises with each erasure."""
+    row = store.execute("SELECT erasures FROM scopes WHERE scope = :scope").fetchone()
+    return row[0] if row else 0
+
+
 def unfinished(store: Store) -> int:
     """The number of the last erasure if its bytes may still be on disk, or else 0."""
     row = store.execute("SELECT erasures FROM scopes WHERE scope = :scope AND erasures > scrubbed").fetchone()
@@ -111,8 +118,9 @@ def finish(store: Store) -> None:
         return
     try:
         with explained(store.path):
-            if store.cache_folder and store.cache_folder.exists():
-                shutil.rmtree(store.cache_folder)
+            for folder in (store.cache_folder, store.path and Tunes(store.path, store.scope).work):
+                if folder and folder.exists():
+                    shutil.rmtree(folder)
             # secure_delete zeroes a deleted row, but not the copies left behind when pages were split.
             store.db.execute("VACUUM")
             _empty_journal(store)

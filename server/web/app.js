@@ -5,12 +5,14 @@ import { $, alertUser, shortName } from "./dom.js";
 import * as memory from "./memory.js";
 import * as settings from "./settings.js";
 import * as timeline from "./timeline.js";
+import * as training from "./training.js";
 import * as turn from "./turn.js";
 
 const VIEWS = {
   timeline: { show: () => [composer.fit(), timeline.scrollToEnd()], box: "text" },
   memory: { show: memory.show, box: "query" },
   settings: { show: settings.show, box: "model-name" },
+  training: { show: training.show, box: "tune-minutes" },
 };
 const MODES = {
   paused: "Memory is paused: it recalls, but keeps nothing that you say.",
@@ -24,7 +26,7 @@ async function route() {
   const view = currentView();
   for (const name in VIEWS) $(name).hidden = name !== view;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
-  if (view !== "settings" && matchMedia("(pointer: fine)").matches) $(VIEWS[view].box).focus();
+  if (["timeline", "memory"].includes(view) && matchMedia("(pointer: fine)").matches) $(VIEWS[view].box).focus();
   await VIEWS[view].show();
 }
 
@@ -34,19 +36,19 @@ function banner(text) {
 
 async function refresh() {
   try {
-    const { privacy, selected, training, problem } = await api.get("status");
+    const { privacy, selected, training: isTraining, problem } = await api.get("status");
     $("privacy").value = document.body.dataset.privacy = privacy;
     $("model-chip").textContent = selected ? [selected.model, selected.adapter].filter(Boolean).map(shortName).join(" + ") : "No model";
     const notes = [
       MODES[privacy],
       selected?.sends_to && `Your messages and the memories that they recall go to ${selected.sends_to}.`,
-      training && !selected?.remote && "Training is running, so the local model is unloaded.",
+      isTraining && !selected?.remote && "Training is running, so the local model is unloaded.",
       problem,
     ];
     banner(notes.filter(Boolean).join(" "));
     await timeline.setPrivacy(privacy);
     const { revision } = await api.get("memory/revision");
-    await { timeline, memory }[currentView()]?.catchUp(revision);
+    await { timeline, memory, training }[currentView()]?.catchUp(revision);
   } catch (error) {
     banner(error.message);
   }

@@ -1,6 +1,7 @@
 // One memory: its row in a list, and the dialogs that show, correct and delete it.
 import * as api from "./api.js";
 import { alertUser, counted, day, dialog, fill, h, saidAt, toast } from "./dom.js";
+import { offerToDrop } from "./training.js";
 
 export const announceChange = () => dispatchEvent(new Event("memorychange"));
 
@@ -58,9 +59,10 @@ async function erase(id, hasSources) {
     fill(list, h("p.muted", `This erases ${counted(doomed.length)} from the disk. It cannot be undone.`), plainRows(doomed.slice(0, 50)));
   }
   async function submit() {
-    const { erased, still_said_in: others } = await api.post("memory/delete", { id, sources: sources.checked });
+    const { erased, still_said_in: others, adapters = [] } = await api.post("memory/delete", { id, sources: sources.checked });
     toast(`Erased ${counted(erased)}.`);
     if (others.length) alertUser(`What you erased is still said in ${counted(others.length)}. Search for it to erase those too.`);
+    if (adapters.length) offerToDrop(adapters, "It was trained on what you erased.");
     announceChange();
   }
   await preview();

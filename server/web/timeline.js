@@ -1,6 +1,7 @@
 // The one endless timeline of stored messages.
 import * as api from "./api.js";
 import { $, clock, day, h, redraw, saidAt } from "./dom.js";
+import { feedback } from "./feedback.js";
 import { markdown } from "./markdown.js";
 import { inspect } from "./record.js";
 import { traceView } from "./trace.js";
@@ -89,10 +90,11 @@ export function article(role, date, ...children) {
   return element;
 }
 
-export function sign(element, id, date, { speaker, supersedes } = {}) {
+export function sign(element, id, date, { speaker, supersedes, metadata } = {}) {
   Object.assign(element.dataset, { id, supersedes: supersedes ?? "" });
   const label = [clock(date), speaker, supersedes && "corrected"].filter(Boolean).join(" · ");
   element.append(h("button.stamp", { name: id, title: "History, correct or delete", onclick: () => inspect(id) }, label));
+  if (element.querySelector(".trace")) element.append(feedback(id, metadata?.feedback));
   return element;
 }
 
@@ -106,7 +108,7 @@ export const unfinished = (reason) => UNFINISHED.has(reason) && h("p.error", UNF
 /** Links to the memories that a reply was taken from. */
 export const sources = (ids) =>
   ids.length > 0 &&
-  h("p.sources", ids.map((id, at) => h("button.source", { type: "button", onclick: () => inspect(id) }, ids.length > 1 ? `Source ${at + 1}` : "Source")));
+  h("p.sources", ids.map((id, at) => h("button.link", { type: "button", onclick: () => inspect(id) }, ids.length > 1 ? `Source ${at + 1}` : "Source")));
 
 /** A message, and after it the reply that broke off, if one did. */
 function stored(memory) {

@@ -52,6 +52,15 @@ def test_chat_outlives_a_failed_turn_explains_itself_and_prints_no_escape_codes(
     assert len(api.requests) == 3
 
 
+def test_chat_shows_an_answers_source_and_takes_a_correction(api, pagefault_home):
+    api.replies += ["Noted.", "It is 5821."]
+    lines = ["/right", FACT, "What is my gym locker?", "/wrong", "/wrong  7730"]
+    done = run("chat", "--model", api.model, "--no-form", lines=lines)
+    for said in ("no stored reply", f"“{FACT}”", "Say what the right answer is", "Kept as a memory"):
+        assert said in done.stderr
+    assert "What is my gym locker? The right answer is: 7730" in stored(pagefault_home, type="message")
+
+
 def test_chat_forms_memories_while_it_waits_for_the_next_line(api, pagefault_home, monkeypatch):
     def lines():
         yield "I live in Porto."

@@ -1,0 +1,202 @@
+"""Tuning the adapter in use further, on one scope's own messages and feedback."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..data_prep.conversation import Conversation, open_conversation
+from ..data_prep.people.scene_files import read_scenes
+from ..data_prep.personal import Asked, from_feedback, with_twin, write_question
+from ..data_prep.recipe import Recipe
+from ..data_prep.sources import Sources
+from ..inference.adapters import CONFIG, adapter_off, read_manifest, weights_file, write_manifest
+from ..inference.embedder import load_embedder
+from ..inference.generation import LocalModel
+from ..inference.preset import choose_preset
+from ..kernel import PagefaultError, Profile
+from ..kernel.files import write_json, write_text
+from ..kernel.store import Store, erasure
+from ..kernel.store.tunes import PersonalAdapter, Tunes
+from ..training.run import Job
+from ..training.supervisor import announce_training
+from .personal_history import History, Period, read_history
+from .personal_report import REPORT, STATUS, examine, summarise
+from .prepare import cached_embedder
+from .progress import Note, Progress, Report, counting, silent
+from .train import continuing, make_settings, train
+
+_FEWEST_ROWS = 6
+_QUESTION_TOKENS = 32
+_RATE = 0.25  # Of the preset's learning rate, since the adapter has learned most of its job.
+_DISGUISES = 2  # Each example is written this often, under other names and values.
+_ROWS_PER_PERSON = 25  # One made-up person's scenes are mixed in for so many of the user's rows.
+_WINDOWS_PER_STEP = 4
+
+
+@dataclass(frozen=True)
+class PersonalTuning:
+    db: Path
+    scope: str
+    adapter: Path  # The general one. A personal adapter that stands in for it is what is trained further.
+    embedder: str | None = "default"
+    hours: float | None = 0.5  # Of training.
+    steps: int | None = None
+    limit: int = 60  # Questions in each of the two tests. Four times as many are written to train on.
+
+    def run(self, report: Report = silent) -> dict[str, Any]:
+        """Return the report. It starts afresh each time, because the store has moved on."""
+        tunes = Tunes(self.db, self.scope)
+        with Store(self.db, self.scope) as store:
+            history = read_history(store)
+            with _exclusive(tunes), announce_training(), _unless_erased(store, tunes, report) as watched:
+                return self._tune(tunes, history, watched)
+
+    def _tune(self, tunes: Tunes, history: History, report: Report) -> dict[str, Any]:
+        start = tunes.standing_in_for(self.adapter) or self.adapter
+        profile, taught, held_out = self._prepare(start, history, tunes.work / "data", report)
+        preset = choose_preset(model=read_manifest(start).base_model)
+        settings = make_settings(
+            preset,
+            **continuing(start),
+            learning_rate=_RATE * preset.train["learning_rate"],
+            hours=None if self.steps else self.hours,
+            steps=self.steps,
+            epochs=1,
+            validations=1,
+            windows_per_step=_WINDOWS_PER_STEP,
+            skip_long=True,
+        )
+        train(Job(tunes.work / "data", run := tunes.work / "run", settings), report=report)
+        write_manifest(run, read_manifest(run).with_profile(replace(profile, scope=self.scope)))
+
+        embedder = cached_embedder(self.embedder)
+        before, after = (
+            examine(each, held_out, taught, self.limit, embedder, report, name)
+            for each, name in ((start, "Before"), (run, "After"))
+        )
+        results = summarise(before, after, held_out)
+        report(Progress("Saving", 1))
+        folder = self._keep(tunes, run, start, taught, results["figures"])
+        if results["figures"]["wins"]:
+            tunes.use(int(folder.name))
+        write_json(tunes.work / REPORT, results := results | {"adapter": str(folder)})
+        return results
+
+    def _prepare(
+        self, start: Path, history: History, out: Path, report: Report
+    ) -> tuple[Profile, list[Asked], list[Asked]]:
+        """Write the rows. Return them as they were before their disguise, and the held-out questions."""
+        model = LocalModel.open(adapter=start)
+        if (profile := model.profile).scope not in (None, self.scope):
+            raise PagefaultError(f"{start} is the personal adapter of another scope.")
+        writer = replace(model, threshold=None, max_tokens=_QUESTION_TOKENS)
+        earlier, latest = history.earlier.sample(4 * self.limit), history.latest.sample(self.limit // 2)
+        count = len(earlier.statements) + len(latest.statements)
+        with counting(report, "Writing questions", count) as tick, adapter_off(model.decoder.network):
+            taught, held_out = (list(self._ask(each, writer, profile, tick)) for each in (earlier, latest))
+        if len(taught) < _FEWEST_ROWS or not held_out:
+            raise PagefaultError(
+                f"Your chat gave only {len(taught)} examples to train on and {len(held_out)} to "
+                "judge by. Chat some more, mark replies as right or wrong, and try again."
+            )
+
+        rng = Random(0)
+        rows = [
+            each.disguised_row(f"{n}/{copy}", rng)
+            for n, each in enumerate(taught)
+            for copy in range(_DISGUISES)
+        ]
+        general = Sources(Recipe(), profile, cached_embedder(self.embedder), lambda _: None, shared=True)
+        rows += [
+            row
+            for window in general.people(read_scenes()[: 1 + len(rows) // _ROWS_PER_PERSON])
+            for row in window
+        ]
+        write_text(out / "train.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
+        manifest = {
+            "prompt_version": profile.prompt_version,
+            "limits": asdict(profile.limits),
+            "scope": self.scope,
+        }
+        write_json(out / "manifest.json", manifest | {"train_conversations": []})
+        report(Note(f"{len(taught)} examples of yours to train on, and {len(held_out)} held out."))
+        return profile, taught, held_out
+
+    def _ask(
+        self, period: Period, writer: LocalModel, profile: Profile, tick: Callable[[], None]
+    ) -> Iterator[Asked]:
+        """On a store that ends with the period. Its vectors are private, so they are not cached."""
+        embedder = load_embedder(self.embedder) if self.embedder else None
+        with open_conversation(
+            Conversation("", period.messages, []), embedder=embedder, profile=profile
+        ) as kernel:
+            yield from filter(None, (from_feedback(each, kernel, profile.limits) for each in period.feedback))
+            for memory in period.statements:
+                if question := write_question(writer, memory):
+                    yield from with_twin(question, kernel, profile.limits, period.today)
+                tick()
+
+    def _keep(
+        self, tunes: Tunes, run: Path, start: Path, taught: Sequence[Asked], figures: dict[str, Any]
+    ) -> Path:
+        """Only the weights and their figures leave the work folder."""
+        shown = {id for each in taught for id in each.memories}
+        inherited = [id for each in tunes.adapters() if each.folder == start for id in each.memories]
+        (folder := tunes.next_folder()).mkdir()
+        for file in (weights_file(run), run / CONFIG):
+            shutil.copy(file, folder)
+        write_manifest(folder, read_manifest(run))
+        finished = datetime.now().astimezone().isoformat(timespec="seconds")
+        tunes.add(
+            PersonalAdapter(
+                folder, str(self.adapter.resolve()), sorted({*shown, *inherited}), finished, figures
+            )
+        )
+        for spent in (tunes.work / "data", run / "checkpoints"):
+            shutil.rmtree(spent)
+        return folder
+
+
+@contextmanager
+def _exclusive(tunes: Tunes) -> Iterator[None]:
+    tunes.folder.parent.mkdir(mode=0o700, exist_ok=True)
+    tunes.folder.mkdir(exist_ok=True)
+    try:
+        held = FileLock(tunes.lock, timeout=1).acquire()
+    except Timeout:
+        raise PagefaultError(f"{tunes.scope} is being tuned already.") from None
+    with held:
+        shutil.rmtree(tunes.work, ignore_errors=True)
+        yield
+
+
+@contextmanager
+def _unless_erased(store: Store, tunes: Tunes, report: Report) -> Iterator[Report]:
+    """A report that keeps the status file, and stops the job at any erasure: it holds text from before."""
+    erasures = erasure.count(store)
+
+    def check() -> None:
+        if erasure.count(store) != erasures:
+            shutil.rmtree(tunes.work, ignore_errors=True)
+            raise PagefaultError(
+                "A memory was erased during the tune, so its work was discarded. Start it again."
+            )
+
+    def watched(event: Note | Progress) -> None:
+        check()
+        if isinstance(event, Progress):
+            write_json(tunes.work / STATUS, asdict(event))
+        report(event)
+
+    try:
+        yield watched
+    finally:
+        check()

@@ -1,0 +1,60 @@
+"""A scope's messages and feedback, split into what a personal tune learns from and what judges it."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from random import Random
+from typing import Self
+
+from ..data_prep.personal import is_statement
+from ..kernel import Memory, PagefaultError
+from ..kernel.feedback import Feedback, read_feedback
+from ..kernel.store import Store
+from ..kernel.store.rows import CURRENT
+
+FEWEST = 12  # Statements and marked replies together.
+_MOST_MESSAGES = 2000
+_LATEST = timedelta(weeks=2)
+_HELD_OUT = (0.1, 0.3)  # The least and the most, as shares, whatever those weeks hold.
+
+
+@dataclass(frozen=True)
+class Period:
+    messages: list[Memory]  # All that had been said by its end.
+    statements: list[Memory]  # Its own, to write questions about.
+    feedback: list[Feedback]
+
+    @property
+    def today(self) -> date | None:
+        said = self.messages[-1].said_at if self.messages else None
+        return said.date() if said else None
+
+    def sample(self, most: int) -> Self:
+        return replace(self, statements=Random(0).sample(self.statements, min(most, len(self.statements))))
+
+
+@dataclass(frozen=True)
+class History:
+    earlier: Period
+    latest: Period
+
+
+def read_history(store: Store) -> History:
+    found = store.select(f"position NOT NULL AND {CURRENT}", "at DESC, seq DESC", _MOST_MESSAGES)
+    messages = [replace(memory, supersedes=None) for memory in reversed(found)]
+    feedback = {each.question.id: each for each in read_feedback(store)}
+    usable = [place for place, each in enumerate(messages) if each.id in feedback or is_statement(each)]
+    if len(usable) < FEWEST:
+        raise PagefaultError(
+            f"There is too little to learn from: {len(usable)} statements and marked replies, "
+            f"where a tune needs {FEWEST}. Chat some more, or import your history."
+        )
+    since = messages[-1].when - _LATEST
+    fewest, most = (max(1, int(share * len(usable))) for share in _HELD_OUT)
+    cut = usable[-min(most, max(fewest, sum(messages[place].when > since for place in usable)))]
+
+    def period(start: int, end: int) -> Period:
+        own = messages[start:end]
+        marked = [feedback[memory.id] for memory in own if memory.id in feedback]
+        return Period(messages[:end], list(filter(is_statement, own)), marked)
+
+    return History(period(0, cut), period(cut, len(messages)))

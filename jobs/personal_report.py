@@ -1,0 +1,102 @@
+"""Judging a personal tune: before and after, on the user's latest questions and on other people's."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..data_prep.personal import Asked
+from ..evaluation.everyday import validation_people
+from ..evaluation.models import ANSWER_TOKENS
+from ..evaluation.predictions import EvalSet
+from ..evaluation.scoring import holds_answer, is_right
+from ..inference.generation import LocalModel
+from ..kernel import PagefaultError, Window
+from ..kernel.files import read_json
+from ..kernel.loop import run_loop
+from ..kernel.paging.models import Embedder
+from ..kernel.profile import NEVER_FAULT
+from ..kernel.store.tunes import Tunes
+from ..training.metrics import MetricsLog
+from .progress import Report, counting
+
+REPORT, STATUS = "report.json", "status.json"  # In the work folder.
+
+_NOISE = 0.02  # Of the general questions. A smaller loss is no loss.
+
+
+@dataclass(frozen=True)
+class Examined:
+    replies: list[str | None]  # To the held-out questions. None for a refusal.
+    general: list[bool]
+    recalled: list[bool]  # For answers that it was trained on: whether it gives them with nothing loaded.
+
+
+def examine(
+    adapter: Path,
+    held_out: Sequence[Asked],
+    taught: Sequence[Asked],
+    limit: int,
+    embedder: Embedder | None,
+    report: Report,
+    stage: str,
+) -> Examined:
+    """No reply is saved, as an evaluation's are, because these quote the user."""
+    model = replace(LocalModel.open(adapter=adapter), max_tokens=ANSWER_TOKENS)
+    general = EvalSet(validation_people(limit), model.profile, embedder)
+    facts = [each for each in taught if each.question.answer and not each.question.reply][: limit // 2]
+    guessing, empty = replace(model, threshold=NEVER_FAULT), Window(prompt_version=model.prompt_version)
+
+    with counting(report, stage, len(held_out) + len(facts) + len(general.questions)) as tick:
+
+        def reply(speaker: LocalModel, asked: Asked, window: Window) -> str | None:
+            options: dict[str, Any] = {"max_reloads": 0, "today": asked.today, "brief": asked.lesson.brief}
+            answer = run_loop(asked.question.text, speaker, window, lambda *_: Window(), **options)
+            tick()
+            return None if answer.refused else answer.text
+
+        return Examined(
+            [reply(model, each, each.window) for each in held_out],
+            [
+                is_right(None if a.refused else a.text, question)
+                for _, question, a in general.ask(model, tick)
+            ],
+            [holds_answer(reply(guessing, each, empty) or "", each.question) for each in facts],
+        )
+
+
+def read_progress(tunes: Tunes) -> dict[str, Any]:
+    """What the latest tune has left so far. An erasure may take it away at any moment."""
+    found: dict[str, Any] = {"status": None, "report": None, "curve": []}
+    with suppress(OSError, PagefaultError):
+        found["status"] = read_json(tunes.work / STATUS)
+        found["curve"] = MetricsLog(tunes.work / "run").curve("loss")
+        found["report"] = read_json(tunes.work / REPORT)
+    return found
+
+
+def summarise(before: Examined, after: Examined, held_out: Sequence[Asked]) -> dict[str, Any]:
+    """Each figure is a count before, the count after, and how many were asked."""
+    questions = [each.question for each in held_out]
+    right = [list(map(is_right, side.replies, questions)) for side in (before, after)]
+    own, general, recalled = (
+        [sum(first), sum(second), len(first)]
+        for first, second in (right, (before.general, after.general), (before.recalled, after.recalled))
+    )
+    wins = own[1] > own[0] and general[1] >= general[0] - _NOISE * general[2]
+    rows = zip(questions, before.replies, after.replies, *right, strict=True)
+    return {
+        "figures": {"own": own, "general": general, "recalled": recalled, "wins": wins},
+        "questions": [
+            {
+                "question": q.text,
+                "answer": q.answer,
+                "before": old,
+                "after": new,
+                "was_right": was,
+                "is_right": now,
+            }
+            for q, old, new, was, now in rows
+        ],
+    }
