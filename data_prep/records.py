@@ -14,7 +14,7 @@ from ..kernel.text import decode
 
 T = TypeVar("T")
 
-_NOUNS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
+_NOUNS: dict[type, str] = {str: "text", list: "a list", dict: "an object", int: "a whole number"}
 
 
 def read_document(path: Path) -> Any:

@@ -48,7 +48,7 @@ def _paragraph(name: str, paragraph: Any) -> Conversation:
     misses = [
         Question(len(read.questions) + number, field(asked, "question", str), None, "near-miss")
         for number, asked in enumerate(paragraph["qas"])
-        if not asked["answers"]
+        if not field(asked, "answers", list)
     ]
     kinds = [
         [q for q in kind if not _NEGATION.search(q.text)][:_EACH_KIND] for kind in (read.questions, misses)
@@ -65,9 +65,10 @@ def _article(article: Any, paragraphs: int) -> Conversation:
             Memory(s[0], id, session_id=str(number), source_role="user") for id, s in sentences.items()
         ]
         for asked in field(paragraph, "qas", list):
-            for answer in asked["answers"][:1]:
-                evidence = [id for id, s in sentences.items() if s.start() <= answer["answer_start"]][-1:]
+            for answer in field(asked, "answers", list)[:1]:
+                start, text = field(answer, "answer_start", int), field(answer, "text", str)
+                evidence = [id for id, s in sentences.items() if s.start() <= start][-1:]
                 questions.append(
-                    Question(len(questions), asked["question"], answer["text"], "fact", (*evidence,))
+                    Question(len(questions), field(asked, "question", str), text, "fact", (*evidence,))
                 )
     return Conversation(field(article, "title", str), memories, questions)
