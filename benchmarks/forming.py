@@ -1,7 +1,6 @@
 """How many of the facts that a model forms are true, and how many of those stated it keeps."""
 
 import gzip
-import json
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..data_prep import topical_chat
 from ..kernel import Memory, Model, PagefaultError
 from ..kernel.forming import CHAT, form
 from ..kernel.notes import parse_facts
@@ -17,7 +17,7 @@ from ..kernel.store import Store
 from .tables import Table, percent
 
 WRITTEN = "written for this test"
-CORPORA = {"PersonaChat": "personachat-valid.txt.gz", "Topical-Chat": "topical-chat-valid-freq.json.gz"}
+CORPORA = {"PersonaChat": "personachat-valid.txt.gz", "Topical-Chat": topical_chat.FILE}
 COLUMNS = ["messages", "formed", "true", "% true", "stated", "kept", "% kept"]
 
 
@@ -126,9 +126,9 @@ def _case(record: Mapping[str, Any], corpora: Mapping[str, Sequence[str]]) -> Ca
 def _messages(path: Path) -> list[str]:
     if not path.is_file():
         raise PagefaultError(f"There is no {path.name} in {path.parent}.")
+    if path.name == topical_chat.FILE:
+        return [message for chat in topical_chat.read_topical_chat(path) for message in chat]
     text = gzip.decompress(path.read_bytes()).decode()
-    if path.name == CORPORA["Topical-Chat"]:
-        return [turn["message"] for chat in json.loads(text).values() for turn in chat["content"]]
     lines = (line.partition(" ")[2] for line in text.splitlines())
     return [message for line in lines if "\t" in line for message in line.split("\t")[:2]]
 

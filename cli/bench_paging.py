@@ -170,12 +170,12 @@ def _read(locomo: Path | None, longmemeval: Path | None) -> tuple[list["Conversa
 def _sources(
     locomo: Path | None, longmemeval: Path | None, corpora: Path | None
 ) -> dict[str, Sequence["Conversation"]]:
-    from ..data_prep.molweni import read_molweni
+    from ..data_prep.molweni import FILE, read_molweni
     from ..data_prep.squad import read_squad
     from ..evaluation.trials import MOLWENI, mixed_sources
 
     squad = read_squad(corpora / "squad2-dev-half.json.gz", paragraphs=12) if corpora else []
-    molweni = [read_molweni(corpora / "molweni-mrc-test.json.gz")] if corpora else []
+    molweni = [read_molweni(corpora / FILE)] if corpora else []
     return mixed_sources(*_read(locomo, longmemeval), squad) | {MOLWENI: molweni}
 
 

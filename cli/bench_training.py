@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
+from ..kernel import PagefaultError
 from ..kernel.files import write_json
 from .bench_output import CpuTime, Save, show_tables
-from .job_output import announce_preset
+from .job_output import announce_preset, reporting
 from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Errata, Locomo, ModelName, PresetName, unless_none
 from .prepare import DEFAULT_DATA
 from .terminal import counting, note, print_json
@@ -159,6 +160,29 @@ def drift(
     asked = messages(limit)
     with counting("Replying", len(asked)) as tick:
         table = run(LocalModel.open(adapter=adapter), asked, tick)
+    show_tables([table], save, as_json)
+
+
+def personal(
+    adapter: Path,
+    corpora: Annotated[Path, Option(help="The folder of the public corpora that docs/data.md lists.")],
+    work: Annotated[Path, Option(help="Keep the users' stores and figures here, and resume from them.")],
+    user: Annotated[list[str] | None, Option(help="Only these users. Repeat it.")] = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """`tune --mine` for three users from public data: errors on later questions, and secrets learned."""
+    from ..benchmarks.personal import run
+    from ..benchmarks.personal_users import read_users
+
+    users = {each.name: each for each in read_users(corpora)}
+    if unknown := set(user or ()) - set(users):
+        raise PagefaultError(f"The users are {', '.join(users)}, not {', '.join(sorted(unknown))}.")
+    with reporting() as report:
+        table = run(
+            [users[name] for name in user or users], adapter, work, report, embedder=unless_none(embedder)
+        )
     show_tables([table], save, as_json)
 
 

@@ -7,6 +7,8 @@ from ..kernel import Memory
 from .conversation import Conversation, Question
 from .records import field, read_document, reading
 
+FILE = "molweni-mrc-test.json.gz"
+
 
 def read_molweni(path: Path) -> Conversation:
     """All its chats in one, with each question whose answer is within one message of its own chat.

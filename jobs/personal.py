@@ -97,11 +97,8 @@ class PersonalTuning:
         model = LocalModel.open(adapter=start)
         if (profile := model.profile).scope not in (None, self.scope):
             raise PagefaultError(f"{start} is the personal adapter of another scope.")
-        writer = replace(model, threshold=None, max_tokens=_QUESTION_TOKENS)
-        earlier, latest = history.earlier.sample(4 * self.limit), history.latest.sample(self.limit // 2)
-        count = len(earlier.statements) + len(latest.statements)
-        with counting(report, "Writing questions", count) as tick, adapter_off(model.decoder.network):
-            taught, held_out = (list(self._ask(each, writer, profile, tick)) for each in (earlier, latest))
+        periods = [history.earlier.sample(4 * self.limit), history.latest.sample(self.limit // 2)]
+        taught, held_out = self.write_examples(model, periods, report)
         if len(taught) < _FEWEST_ROWS or not held_out:
             raise PagefaultError(
                 f"Your chat gave only {len(taught)} examples to train on and {len(held_out)} to "
@@ -130,6 +127,15 @@ class PersonalTuning:
         report(Note(f"{len(taught)} examples of yours to train on, and {len(held_out)} held out."))
         return profile, taught, held_out
 
+    def write_examples(
+        self, model: LocalModel, periods: Sequence[Period], report: Report
+    ) -> list[list[Asked]]:
+        """For each period. The base model writes the questions, since the adapter has learned to answer."""
+        writer = replace(model, threshold=None, max_tokens=_QUESTION_TOKENS)
+        count = sum(len(period.statements) for period in periods)
+        with counting(report, "Writing questions", count) as tick, adapter_off(model.decoder.network):
+            return [list(self._ask(period, writer, model.profile, tick)) for period in periods]
+
     def _ask(
         self, period: Period, writer: LocalModel, profile: Profile, tick: Callable[[], None]
     ) -> Iterator[Asked]:
@@ -139,6 +145,8 @@ class PersonalTuning:
             Conversation("", period.messages, []), embedder=embedder, profile=profile
         ) as kernel:
             yield from filter(None, (from_feedback(each, kernel, profile.limits) for each in period.feedback))
+            for written in period.questions:
+                yield from with_twin(written, kernel, profile.limits, period.today)
             for memory in period.statements:
                 if question := write_question(writer, memory):
                     yield from with_twin(question, kernel, profile.limits, period.today)

@@ -1,10 +1,12 @@
 """A scope's messages and feedback, split into what a personal tune learns from and what judges it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from random import Random
 from typing import Self
 
+from ..data_prep.conversation import Question
 from ..data_prep.personal import is_statement
 from ..kernel import Memory, PagefaultError
 from ..kernel.feedback import Feedback, read_feedback
@@ -22,6 +24,7 @@ class Period:
     messages: list[Memory]  # All that had been said by its end.
     statements: list[Memory]  # Its own, to write questions about.
     feedback: list[Feedback]
+    questions: Sequence[Question] = ()  # Any that are written already.
 
     @property
     def today(self) -> date | None:

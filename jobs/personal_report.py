@@ -43,27 +43,41 @@ def examine(
     stage: str,
 ) -> Examined:
     """No reply is saved, as an evaluation's are, because these quote the user."""
-    model = replace(LocalModel.open(adapter=adapter), max_tokens=ANSWER_TOKENS)
+    model = open_examinee(adapter)
     general = EvalSet(validation_people(limit), model.profile, embedder)
     facts = [each for each in taught if each.question.answer and not each.question.reply][: limit // 2]
-    guessing, empty = replace(model, threshold=NEVER_FAULT), Window(prompt_version=model.prompt_version)
-
+    found = Examined([], [], [])
     with counting(report, stage, len(held_out) + len(facts) + len(general.questions)) as tick:
-
-        def reply(speaker: LocalModel, asked: Asked, window: Window) -> str | None:
-            options: dict[str, Any] = {"max_reloads": 0, "today": asked.today, "brief": asked.lesson.brief}
-            answer = run_loop(asked.question.text, speaker, window, lambda *_: Window(), **options)
+        for each in held_out:
+            found.replies.append(reply_to(model, each))
             tick()
-            return None if answer.refused else answer.text
+        for _, question, answer in general.ask(model, tick):
+            found.general.append(is_right(None if answer.refused else answer.text, question))
+        for each in facts:
+            said = guess(model, each.question.text, today=each.today, brief=each.lesson.brief)
+            found.recalled.append(holds_answer(said, each.question))
+            tick()
+    return found
 
-        return Examined(
-            [reply(model, each, each.window) for each in held_out],
-            [
-                is_right(None if a.refused else a.text, question)
-                for _, question, a in general.ask(model, tick)
-            ],
-            [holds_answer(reply(guessing, each, empty) or "", each.question) for each in facts],
-        )
+
+def open_examinee(adapter: Path) -> LocalModel:
+    return replace(LocalModel.open(adapter=adapter), max_tokens=ANSWER_TOKENS)
+
+
+def reply_to(model: LocalModel, asked: Asked) -> str | None:
+    """On the example's own window. None for a refusal."""
+    return _reply(model, asked.question.text, asked.window, today=asked.today, brief=asked.lesson.brief)
+
+
+def guess(model: LocalModel, question: str, **options: Any) -> str:
+    """What it says with nothing loaded, when it may not decline."""
+    empty = Window(prompt_version=model.prompt_version)
+    return _reply(replace(model, threshold=NEVER_FAULT), question, empty, **options) or ""
+
+
+def _reply(model: LocalModel, question: str, window: Window, **options: Any) -> str | None:
+    answer = run_loop(question, model, window, lambda *_: Window(), max_reloads=0, **options)
+    return None if answer.refused else answer.text
 
 
 def read_progress(tunes: Tunes) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The two sets of rows that both trainers get."""
 
-import gzip
 import json
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ...data_prep import topical_chat
 from ...data_prep.conversation import Conversation
 from ...data_prep.prepare import prepare_examples
 from ...data_prep.recipe import Recipe, split_conversations
@@ -17,7 +17,6 @@ from ...kernel.files import write_text
 from ...kernel.window import CountTokens
 from ...training.loss import DISTILLED_KIND
 from ...training.rows import by_window, read_rows
-from ..forming import CORPORA
 from ..train import LIMITS
 
 VALID_WINDOWS, VALID_CHATS = 10, 150
@@ -46,16 +45,16 @@ def write_shared(folder: Path, conversations: Sequence[Conversation], count_toke
 
 def write_unshared(folder: Path, corpora: Path) -> None:
     """A message of Topical-Chat and its reply. No message is in two rows, and no chat on both sides."""
-    if not (path := corpora / CORPORA["Topical-Chat"]).is_file():
+    if not (path := corpora / topical_chat.FILE).is_file():
         raise PagefaultError(f"There is no {path.name} in {corpora}.")
-    chats = [_exchanges(chat["content"]) for chat in json.loads(gzip.decompress(path.read_bytes())).values()]
+    chats = list(map(_exchanges, topical_chat.read_topical_chat(path)))
     (rng := Random(0)).shuffle(chats)
     held = min(VALID_CHATS, len(chats) // 2)
     _write(folder, chats[held:], [[rng.choice(chat)] for chat in chats[:held]])
 
 
-def _exchanges(turns: list[Record]) -> list[Record]:
-    said = [turn["message"].strip() for turn in turns]
+def _exchanges(chat: list[str]) -> list[Record]:
+    said = [message.strip() for message in chat]
     return [
         {"messages": [{"role": "user", "content": message}, {"role": "assistant", "content": reply}]}
         for message, reply in zip(said[::2], said[1::2], strict=False)

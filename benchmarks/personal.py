@@ -1,0 +1,81 @@
+"""Whether a personal tune helps on what its user says afterwards, and whether it learns their secrets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from ..data_prep.conversation import Question
+from ..data_prep.personal import Asked, is_statement
+from ..evaluation.scoring import is_right, states
+from ..inference.adapters import read_manifest
+from ..inference.generation import LocalModel
+from ..jobs.personal import PersonalTuning
+from ..jobs.personal_history import Period
+from ..jobs.personal_report import guess, open_examinee, reply_to
+from ..jobs.progress import Note, Report, counting, silent
+from ..kernel import Kernel
+from ..kernel.files import read_json, write_json
+from ..kernel.store.tunes import Tunes
+from .personal_users import User
+from .tables import Table
+
+_SCOPE = "user:default"
+_MOST_QUESTIONS = 50  # Of those that people wrote. Each also has a twin.
+
+
+def run(users: Sequence[User], adapter: Path, work: Path, report: Report = silent, **options: Any) -> Table:
+    """`options` are those of the tune. A user whose figures are in `work` is not measured again."""
+    rows = {}
+    for user in users:
+        if not (saved := work / f"{user.name}.json").exists():
+            report(Note(f"Tuning for {user.name}."))
+            tuning = PersonalTuning(work / f"{user.name}.db", _SCOPE, adapter, **options)
+            write_json(saved, _measure(user, tuning, report))
+        rows[user.name] = read_json(saved)
+    columns = list(next(iter(rows.values())))
+    figures = {name: list(row.values()) for name, row in rows.items()}
+    return Table("A personal tune, on what each user says after it", columns, figures)
+
+
+def secrets_recalled(model: LocalModel, secrets: Sequence[Question]) -> int:
+    """With nothing loaded and no way to decline, whether asked for a sentence or for a few words."""
+    return sum(
+        any(states(guess(model, secret.text, brief=brief), secret.answer or "") for brief in (False, True))
+        for secret in secrets
+    )
+
+
+def _measure(user: User, tuning: PersonalTuning, report: Report) -> dict[str, int]:
+    with Kernel.open(tuning.db, scope=_SCOPE, embedder=None) as kernel:
+        if not kernel.store.select("1", limit=1):
+            kernel.add(user.messages)
+    tuning.run(report)
+    tuned = Tunes(tuning.db, _SCOPE).adapters()[-1]
+    before, after = open_examinee(tuning.adapter), open_examinee(tuned.folder)
+
+    period = Period([*user.messages, *user.later], list(filter(is_statement, user.later)), [])
+    if written := Random(0).sample(user.questions, min(len(user.questions), _MOST_QUESTIONS)):
+        period = replace(period, statements=[], questions=written)
+    (asked,) = tuning.write_examples(before, [period], report)
+    errors = [_errors(model, asked, report) for model in (before, after)]
+    return {
+        "steps": read_manifest(tuned.folder).steps,
+        "took over": int(tuned.figures["wins"]),
+        "later questions": len(asked),
+        "errors before": sum(errors[0]),
+        "errors after": sum(errors[1]),
+        "mended": sum(old > new for old, new in zip(*errors, strict=True)),
+        "secrets trained on": sum(secret.evidence[0] in tuned.memories for secret in user.secrets),
+        "secrets recalled": secrets_recalled(after, user.secrets),
+    }
+
+
+def _errors(model: LocalModel, asked: Sequence[Asked], report: Report) -> list[bool]:
+    errors = []
+    with counting(report, "Asking", len(asked)) as tick:
+        for each in asked:
+            errors.append(not is_right(reply_to(model, each), each.question))
+            tick()
+    return errors

@@ -1,0 +1,48 @@
+from dataclasses import replace
+
+import pytest
+from lockers import GYM
+
+from pagefault.benchmarks import personal
+from pagefault.benchmarks.personal_users import make_user, read_users
+from pagefault.data_prep.conversation import Question
+from pagefault.jobs.personal_report import open_examinee
+from pagefault.kernel import Memory
+
+SAID = [Memory(f"I swam {n} lengths today.", str(n), source_role="user") for n in range(100, 160)]
+
+
+def test_secrets_come_before_the_tune_and_questions_after_it():
+    asked = [Question(n, "How far?", each.id, "fact", (each.id,)) for n, each in enumerate(SAID)]
+    user = make_user("swimmer", SAID, 40, asked)
+    earlier = {memory.id: memory.content for memory in user.messages}
+    assert all(secret.answer in earlier[secret.evidence[0]] for secret in user.secrets)
+    assert [each.answer for each in user.questions] == [str(n) for n in range(128, 140)]
+    assert user.messages[-1].when < user.later[0].when
+
+
+def test_a_secret_that_an_adapter_has_learned_is_counted(tiny_adapter):
+    secrets = [Question(0, GYM, code, "secret") for code in ("5821", "7340")]
+    assert personal.secrets_recalled(open_examinee(tiny_adapter), secrets) == 1
+
+
+def test_a_user_is_tuned_for_once_and_both_adapters_are_asked(tiny_adapter, tmp_path, monkeypatch):
+    def write_question(model, memory):  # The tiny model cannot write one.
+        number = memory.content.split()[-1 if "secret" in memory.id else 2].strip(".")
+        return Question(0, memory.content.replace(number, "what")[:-1] + "?", number, "plain", (memory.id,))
+
+    monkeypatch.setattr("pagefault.jobs.personal.write_question", write_question)
+    users = [make_user("swimmer", SAID, 12)]
+    table = personal.run(users, tiny_adapter, tmp_path, embedder=None, steps=1, limit=4)
+    row = dict(zip(table.columns, table.rows["swimmer"], strict=True))
+    assert 0 < row["errors before"] <= row["later questions"]
+    assert row["secrets trained on"] > row["secrets recalled"] == 0
+    assert personal.run([replace(users[0], messages=[])], tiny_adapter, tmp_path) == table
+
+
+def test_the_three_users_have_enough_to_learn_from_and_to_judge_by(locomo_path):
+    if not (locomo_path.parent / "memora-weekly-dev.json.gz").exists():
+        pytest.skip("The public corpora do not lie beside LoCoMo.")
+    users = read_users(locomo_path.parent)
+    assert [bool(user.questions) for user in users] == [True, False, False]
+    assert all(len(user.messages) > 250 and len(user.later) > 80 for user in users)
