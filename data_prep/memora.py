@@ -22,4 +22,5 @@ def read_memora(path: Path, persona: str) -> list[Memory]:
             )
             for number, session in enumerate(sessions)
             for turn in field(session, "conversation", list)
+            if field(turn, "message", str).strip()
         ]
