@@ -50,7 +50,11 @@ NAMES = {
     "cli.tune": {"Tuning": "compat.jobs.Tuning"},
     "data_prep.imports.importer": {"survey": "data_prep.imports.checking.survey"},
     "data_prep.imports.vendors": {"NO_TEXT": "data_prep.imports.items.NO_TEXT"},
-    "data_prep.prepare": {"prepare": "compat.data_prep.prepare"},
+    "data_prep.prepare": {
+        "prepare": "compat.data_prep.prepare",
+        "EMPTY_EVERY": "data_prep.sources.EMPTY_EVERY",
+        "UNAIDED_EVERY": "data_prep.sources.UNAIDED_EVERY",
+    },
     "evaluation.compare": {"compare": "compat.evaluation.compare"},
     "evaluation.contestants": {"Contestant": "evaluation.models.CachedModel"},
     "evaluation.predictions": {"Exam": "compat.evaluation.Exam"},

@@ -27,12 +27,12 @@ class Comparison:
     model: str
     threshold: float | None
     outcomes: dict[str, list[Outcome]] = field(default_factory=dict)  # "base", "tuned" or both.
-    alone: list[Outcome] = field(default_factory=list)  # The adapter's, with the kernel's doubt off.
     controls: dict[str, list[Outcome]] = field(default_factory=dict)
     curve: list[calibration.Point] = field(default_factory=list)
     curve_without_doubt: list[calibration.Point] = field(default_factory=list)
     verdicts: dict[str, list[bool | None]] = field(default_factory=dict)
     judge_failures: list[str] = field(default_factory=list)
+    alone: list[Outcome] = field(default_factory=list)  # The adapter's, with the kernel's doubt off.
 
     def results(self) -> dict[str, Any]:
         runs = self.outcomes

@@ -11,6 +11,7 @@ function typeOf(reference) {
   if (schema.const) return schema.const;
   if (schema.anyOf) return schema.anyOf.map(typeOf).join(" | ");
   if (schema.enum) return schema.enum.join(" | ");
+  if (schema.prefixItems) return `[${schema.prefixItems.map(typeOf).join(", ")}]`;
   return schema.type === "array" ? `${typeOf(schema.items)}[]` : (schema.type ?? "any");
 }
 

@@ -127,7 +127,7 @@ def test_validation_uses_the_window_that_chat_would_page(conversations, out):
         for row in examples:
             question = parts(row)[1]
             window = kernel.page(question, LIMITS.memories, LIMITS.tokens, today=valid.today)
-            assert row["messages"][:-1] == build_prompt(window, question, today=valid.today)
+            assert row["messages"][:-1] == build_prompt(window, question, today=valid.today, brief=True)
 
 
 @pytest.mark.parametrize("share", [0, 0.15, 0.4])

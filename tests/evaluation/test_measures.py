@@ -56,6 +56,10 @@ def test_measures():
         "f1": 0.5,
         "f1_single-hop": 1.0,
         "f1_temporal": 0.0,  # A refusal scores nothing, whatever words it shares.
+        "right": 0.5,
+        "right_single-hop": 1.0,
+        "right_temporal": 0.0,
+        "right_adversarial": 0.5,
         "refused_unanswerable": 0.5,
         "doubted_unanswerable": 0.0,
         "wrongly_refused": 0.5,
