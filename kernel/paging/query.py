@@ -51,6 +51,7 @@ _NAME = re.compile(r"\b(?:where|who|which|name|names|called|title)\b")
 _YOU_SAID = re.compile(
     r"\b(?:(?:did|had|have) you|you(?:['’]ve| had| have)? (?:\w+ed|said|told|gave|wrote|made)|your \w+)\b"
 )
+_I_ASKED = re.compile(r"\b(?:(?:i|we)\b(?: \w+){0,2} (?:ask|wonder|talk|discuss)\w*|questions?\b)")
 _YOU_SAID_CASUALLY = re.compile(r"\b(?:did u|(?:you|u) (?:\w+ed|said|told|gave|came up|suggest|recommend))\b")
 _SEVERAL = re.compile(
     r"\b(?:how many(?! (?:days|weeks|months|years)\b)|how often|total|altogether|in all|add up|so far"
@@ -77,6 +78,7 @@ class Query:
     asks_amount: bool
     asks_name: bool
     asks_assistant: bool  # About something that the assistant said.
+    asks_questions: bool = False  # About what the user asked before.
     asks_several: bool = False  # A count or a list, whose evidence may lie in many memories.
     looks_back: bool = False
     keeps_copies: bool = False  # Whether the same words on another day are evidence of their own.
@@ -122,6 +124,7 @@ def read_casual_query(
     return replace(
         query,
         asks_assistant=query.asks_assistant or bool(_YOU_SAID_CASUALLY.search(lower)),
+        asks_questions=bool(_I_ASKED.search(lower)),
         asks_several=several,
         looks_back=past,
         keeps_copies=several or past or query.period is not None,

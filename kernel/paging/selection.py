@@ -21,6 +21,7 @@ _ANCHORS, _ANCHOR_BELIEF = 3, 0.05  # The hits whose updates are searched for.
 _UNLIKELY = 0.01
 _VERY_SURE = 0.85  # For a mark on any hit but the best, which is less likely to help.
 _HOPS = 2  # From an update on to its own.
+_SHORT_QUESTION = 12  # Words. A longer one often tells something in passing.
 _SHORT_PERIOD = 2  # Days, of which everything is loaded.
 
 
@@ -35,6 +36,7 @@ class Selection:
         self.evidence = ~view.among(
             context.places, view.rebuttals - 1 if context.query.asks_assistant else view.recalled
         )
+        self.evidence[self._empty_questions()] = False
         relevance = self.scores - (self.scores[self.evidence] if self.evidence.any() else self.scores).max()
         odds = np.exp(np.minimum(relevance, 0)) * self.evidence
         self.beliefs = odds / max(odds.sum(), 1)
@@ -57,6 +59,18 @@ class Selection:
                 if hit.memory.status != "superseded":
                     settled = self._linked(settled, column)
                 yield settled
+
+    def _empty_questions(self) -> list[int]:
+        """The user's short questions. They match well, and tell nothing but any name or number in them."""
+        query, view = self.context.query, self.context.view
+        if query.asks_questions:
+            return []
+        records = view.records.take(view.rows[self.context.places])
+        asked = records["flags"] & (Flag.INQUIRY | Flag.ASSISTANT) == Flag.INQUIRY
+        columns = np.flatnonzero(asked & (records["speaker"] == 0) & (records["length"] <= _SHORT_QUESTION))
+        column_of = {self.found.seqs[column]: int(column) for column in columns}
+        earlier = self.store.fetch(column_of)
+        return [column_of[seq] for seq, each in earlier.items() if not _tells_more(each, query.text)]
 
     def _order(self, depth: Depth) -> list[int]:
         order = np.lexsort((-self.scores, ~self.evidence))
@@ -120,6 +134,13 @@ class Selection:
         view = self.context.view
         asked = self.store.fetch([view.seq_at(place - 2)]) if view.is_rebuttal(place) else {}
         return [Hit(seq, memory, f"is answered by {hit.memory.id}") for seq, memory in asked.items()]
+
+
+def _tells_more(earlier: Memory, question: str) -> bool:
+    asked = Statement(replace(earlier, content=question))
+    return not (
+        _values(earlier) <= set(asked.words) and Statement(earlier).amounts.keys() <= asked.amounts.keys()
+    )
 
 
 def _values(memory: Memory) -> set[str]:

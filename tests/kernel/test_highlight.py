@@ -104,3 +104,46 @@ def test_a_second_query_repeats_nothing():
 def test_a_reply_is_traced_to_the_memories_that_hold_it(kernel, question, reply, sources):
     answer = kernel.ask(question, Scripted(reply), today=TODAY)
     assert [memory.id for memory in answer.sources] == sources
+
+
+def whole_prompt(kernel, question):
+    model = Scripted("Fine.")
+    kernel.ask(question, model, profile=Profile(2, Limits(highlight=True)), today=TODAY)
+    return "\n".join(message["content"] for message in model.prompts[0])
+
+
+def ask_earlier(kernel, text):
+    kernel.add([Memory(text, source_role="user", source_timestamp="2025-04-10")])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "question", "answer"),
+    [
+        ("whats the code for my bike lock", "whats the code for my bike lock", "8093"),
+        ("what's my brother called?", "What is my brother's name?", "Luis"),
+        ("where does Luis work?", "Where does Luis work?", "bakery"),
+    ],
+)
+def test_an_earlier_question_is_not_taken_for_its_answer(kernel, earlier, question, answer):
+    before = last_turn(kernel, question)
+    ask_earlier(kernel, earlier)
+    assert last_turn(kernel, question) == before
+    assert answer in before
+
+
+def test_a_question_that_was_never_answered_is_not_loaded(kernel):
+    ask_earlier(kernel, "what's my passport number?")
+    assert "what's my passport" not in whole_prompt(kernel, "passport number?")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "question"),
+    [
+        ("is my daughter Lena too young for piano?", "What is my daughter called?"),
+        ("is it worth rustproofing a ten year old car", "How old is my car?"),
+        ("why is the sky blue?", "What did I ask about the sky?"),
+    ],
+)
+def test_an_earlier_question_counts_if_it_tells_something_or_is_asked_about(kernel, earlier, question):
+    ask_earlier(kernel, earlier)
+    assert earlier in whole_prompt(kernel, question)
