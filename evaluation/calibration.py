@@ -21,7 +21,8 @@ from .measures import is_answerable
 from .predictions import EvalSet, sample
 from .scoring import answer_f1, is_right, states
 
-MAX_WRONGLY_REFUSED = 0.2
+MAX_WRONGLY_REFUSED = 0.2  # For prompt version 1.
+MAX_REFUSED = 0.1  # For later ones. Past this, a chat declines plain questions and gains few right refusals.
 ALWAYS_FAULT = 0.0  # As a threshold.
 MAX_DOUBTED = 0.02  # The share of answerable questions that the kernel's doubt may refuse.
 # Of equal scores, the first wins.
@@ -153,13 +154,14 @@ def best(
     drills: Sequence[Trace] = (),
     max_doubted: float = 1.0,
     everyday: Sequence[Trace] = (),
+    max_refused: float = MAX_WRONGLY_REFUSED,
 ) -> Point:
     """The highest score among settings that do not refuse too many real questions."""
     doubts = [t.doubt for t in (*traces, *everyday) if is_answerable(t.question)]
     cheap = [each for each in _MAX_DOUBTS if sum(d > each for d in doubts) <= max_doubted * len(doubts)]
     points = [point for max_doubt in cheap for point in curve(traces, max_doubt, drills, everyday)]
     fewest = min(point.wrongly_refused for point in points)
-    allowed = [point for point in points if point.wrongly_refused <= max(fewest, MAX_WRONGLY_REFUSED)]
+    allowed = [point for point in points if point.wrongly_refused <= max(fewest, max_refused)]
     return max(allowed, key=lambda point: point.score)
 
 

@@ -39,9 +39,10 @@ def calibrate(
     with counting(report, "Calibrating", len(real.questions) + len(chats.questions)) as tick:
         traces, others = calibration.trace(real, at, tick), calibration.trace(chats, at, tick)
     drills, everyday = ([], others) if knows_people else (others, [])
-    # A version 1 adapter is calibrated as it was released, with no cap on what doubt costs.
-    max_doubted = 1.0 if manifest.prompt_version == 1 else calibration.MAX_DOUBTED
-    point = calibration.best(traces, drills, max_doubted, everyday)
+    if manifest.prompt_version == 1:  # As it was released, with no cap on what doubt costs.
+        point = calibration.best(traces, drills, 1.0, everyday)
+    else:
+        point = calibration.best(traces, drills, calibration.MAX_DOUBTED, everyday, calibration.MAX_REFUSED)
     asked = digest([question.text for question in real.questions + chats.questions])
     validation = asdict(point) | {"score": point.score, "questions": asked}
     profile = replace(real.profile.with_max_doubt(point.max_doubt), threshold=point.threshold)

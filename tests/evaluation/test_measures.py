@@ -93,6 +93,13 @@ def test_calibration_does_not_buy_refusals_with_real_questions():
     assert best(traces).wrongly_refused == 0
 
 
+def test_a_tighter_cap_on_wrong_refusals_gives_up_right_ones():
+    real = [Trace(question("red"), [(chance, "red")]) for chance in [0.1] * 5 + [0.6]]
+    traces = [*real, Trace(question(None), [(0.5, "guess")])]
+    assert best(traces).refused_unanswerable == 1
+    assert best(traces, max_refused=0.1).wrongly_refused == 0
+
+
 def test_doubt_may_cost_no_more_answerable_questions_than_its_cap():
     traps = [Trace(question(None), [(0.1, "guess")], 0.45)] * 20
     real = [Trace(question("red"), [(0.2, "red")], doubt) for doubt in [0.0] * 19 + [0.55]]
