@@ -7,12 +7,13 @@ from .doubt import names_speaker
 from .owners import SELF, Clause, Owner, Person, asked_about, clauses
 from .paging.packing import Hit
 from .people import relation_of
+from .utterances import asks, is_request
 from .words import stems, vocabulary, words
 
 MAX_DOUBT = 0.7  # For a model that has not been calibrated.
 _WEIGHED = 6  # Hits. The rest hold little of the belief.
 _MAX_CHARACTERS = 600
-_ASKS_WHO = re.compile(r"\b(?:who(?:['’]?s)?|name)\b", re.IGNORECASE)  # The answer is then another person.
+_ASKS_WHO = re.compile(r"\b(?:who(?:['’]?s)?|name)\b|\bcalled\W*$", re.IGNORECASE)
 _WRITER = vocabulary("i im ive me we weve us myself mine")
 _ADDRESSEE = vocabulary("you your yours u ur")
 # The ranker already leans to a speaker who is named, so belief that stays with another counts for more.
@@ -24,8 +25,10 @@ def misattribution(question: str, hits: Sequence[Hit]) -> float:
     believed = sorted((hit for hit in hits if hit.belief), key=lambda hit: -(hit.belief or 0))
     speakers = {name for hit in believed if (name := hit.memory.speaker) and name.strip()}
     named = {name for name in speakers if names_speaker(question, name)}
-    asked = None if named or _ASKS_WHO.search(question) else asked_about(question[-_MAX_CHARACTERS:])
-    if not believed or not (named or asked):
+    # The answer to "who" is another person, and advice may rest on anyone's facts.
+    anyones = _ASKS_WHO.search(question) or is_request(question)
+    asked = None if named or anyones else asked_about(question[-_MAX_CHARACTERS:])
+    if not believed or not (named or asked) or not asks(question):
         return 0.0
     against = total = 0.0
     for place, hit in enumerate(believed):

@@ -27,6 +27,10 @@ def refuses(question, *said):
         ("My dog eats lamb.", "What do I give the dog to eat?", False),
         ("Ilse has our spare key.", "Who did I give the spare key to?", False),
         ("My sister works at the harbour.", "How do harbours work?", False),
+        ("My sister works at the harbour.", "My brother works at the mill.", False),
+        ("I work at the harbour.", "my sister works nights now", False),
+        ("I work at the harbour.", "Any ideas where my sister could work?", False),
+        ("We've got a whippet called Moss.", "What's my dog called?", False),
     ],
 )
 def test_with_one_user_it_goes_by_whose_fact_it_is(said, question, refused):
