@@ -22,13 +22,15 @@ _AGAINST_THE_NAME = 4.0
 
 def misattribution(question: str, hits: Sequence[Hit]) -> float:
     """The share of the ranker's belief that rests on such memories, from 0 to 1."""
+    if not asks(question):
+        return 0.0
     believed = sorted((hit for hit in hits if hit.belief), key=lambda hit: -(hit.belief or 0))
     speakers = {name for hit in believed if (name := hit.memory.speaker) and name.strip()}
     named = {name for name in speakers if names_speaker(question, name)}
     # The answer to "who" is another person, and advice may rest on anyone's facts.
     anyones = _ASKS_WHO.search(question) or is_request(question)
     asked = None if named or anyones else asked_about(question[-_MAX_CHARACTERS:])
-    if not believed or not (named or asked) or not asks(question):
+    if not believed or not (named or asked):
         return 0.0
     against = total = 0.0
     for place, hit in enumerate(believed):

@@ -68,9 +68,10 @@ class Selection:
         records = view.records.take(view.rows[self.context.places])
         asked = records["flags"] & (Flag.INQUIRY | Flag.ASSISTANT) == Flag.INQUIRY
         columns = np.flatnonzero(asked & (records["speaker"] == 0) & (records["length"] <= _SHORT_QUESTION))
-        column_of = {self.found.seqs[column]: int(column) for column in columns}
-        earlier = self.store.fetch(column_of)
-        return [column_of[seq] for seq, each in earlier.items() if not _tells_more(each, query.text)]
+        if not (column_of := {self.found.seqs[column]: int(column) for column in columns}):
+            return []
+        question, earlier = Statement(Memory(query.text)), self.store.fetch(column_of)
+        return [column_of[seq] for seq, each in earlier.items() if _adds_nothing(each, question)]
 
     def _order(self, depth: Depth) -> list[int]:
         order = np.lexsort((-self.scores, ~self.evidence))
@@ -136,11 +137,8 @@ class Selection:
         return [Hit(seq, memory, f"is answered by {hit.memory.id}") for seq, memory in asked.items()]
 
 
-def _tells_more(earlier: Memory, question: str) -> bool:
-    asked = Statement(replace(earlier, content=question))
-    return not (
-        _values(earlier) <= set(asked.words) and Statement(earlier).amounts.keys() <= asked.amounts.keys()
-    )
+def _adds_nothing(earlier: Memory, asked: Statement) -> bool:
+    return _values(earlier) <= set(asked.words) and Statement(earlier).amounts.keys() <= asked.amounts.keys()
 
 
 def _values(memory: Memory) -> set[str]:

@@ -28,10 +28,14 @@ def kernel():
         yield kernel
 
 
-def last_turn(kernel, question, *, highlight=True, version=2, **options):
+def first_prompt(kernel, question, *, highlight=True, version=2, **options):
     model, profile = Scripted("Fine."), Profile(version, Limits(highlight=highlight))
     kernel.ask(question, model, profile=profile, today=TODAY, **options)
-    return model.prompts[0][-1]["content"].removeprefix("Today is 20 April 2025.\n\n")
+    return [message["content"] for message in model.prompts[0]]
+
+
+def last_turn(kernel, question, **options):
+    return first_prompt(kernel, question, **options)[-1].removeprefix("Today is 20 April 2025.\n\n")
 
 
 def test_the_best_memory_stands_before_the_question_if_the_profile_says_so(kernel):
@@ -107,9 +111,7 @@ def test_a_reply_is_traced_to_the_memories_that_hold_it(kernel, question, reply,
 
 
 def whole_prompt(kernel, question):
-    model = Scripted("Fine.")
-    kernel.ask(question, model, profile=Profile(2, Limits(highlight=True)), today=TODAY)
-    return "\n".join(message["content"] for message in model.prompts[0])
+    return "\n".join(first_prompt(kernel, question))
 
 
 def ask_earlier(kernel, text):
