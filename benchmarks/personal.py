@@ -8,12 +8,12 @@ from typing import Any
 
 from ..data_prep.conversation import Question
 from ..data_prep.personal import Asked, is_statement
-from ..evaluation.scoring import is_right, states
+from ..evaluation.scoring import states
 from ..inference.adapters import read_manifest
 from ..inference.generation import LocalModel
 from ..jobs.personal import PersonalTuning
 from ..jobs.personal_history import Period
-from ..jobs.personal_report import guess, open_examinee, reply_to
+from ..jobs.personal_report import compare, guess, open_examinee, reply_to
 from ..jobs.progress import Note, Report, counting, silent
 from ..kernel import Kernel
 from ..kernel.files import read_json, write_json
@@ -59,23 +59,27 @@ def _measure(user: User, tuning: PersonalTuning, report: Report) -> dict[str, in
     if written := Random(0).sample(user.questions, min(len(user.questions), _MOST_QUESTIONS)):
         period = replace(period, statements=[], questions=written)
     (asked,) = tuning.write_examples(before, [period], report)
-    errors = [_errors(model, asked, report) for model in (before, after)]
+    replies = compare(asked, *(_replies(model, asked, report) for model in (before, after)))
+    write_json(tuning.db.with_suffix(".replies.json"), replies)
+    twins = [each for each in replies if each["answer"] is None]
     return {
         "steps": read_manifest(tuned.folder).steps,
         "took over": int(tuned.figures["wins"]),
         "later questions": len(asked),
-        "errors before": sum(errors[0]),
-        "errors after": sum(errors[1]),
-        "mended": sum(old > new for old, new in zip(*errors, strict=True)),
+        "errors before": sum(not each["was_right"] for each in replies),
+        "errors after": sum(not each["is_right"] for each in replies),
+        "mended": sum(each["is_right"] > each["was_right"] for each in replies),
+        "guesses before": sum(not each["was_right"] for each in twins),
+        "guesses after": sum(not each["is_right"] for each in twins),
         "secrets trained on": sum(secret.evidence[0] in tuned.memories for secret in user.secrets),
         "secrets recalled": secrets_recalled(after, user.secrets),
     }
 
 
-def _errors(model: LocalModel, asked: Sequence[Asked], report: Report) -> list[bool]:
-    errors = []
+def _replies(model: LocalModel, asked: Sequence[Asked], report: Report) -> list[str | None]:
+    replies = []
     with counting(report, "Asking", len(asked)) as tick:
         for each in asked:
-            errors.append(not is_right(reply_to(model, each), each.question))
+            replies.append(reply_to(model, each))
             tick()
-    return errors
+    return replies

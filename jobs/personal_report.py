@@ -90,27 +90,30 @@ def read_progress(tunes: Tunes) -> dict[str, Any]:
     return found
 
 
+def compare(
+    asked: Sequence[Asked], before: Sequence[str | None], after: Sequence[str | None]
+) -> list[dict[str, Any]]:
+    return [
+        {
+            "question": question.text,
+            "answer": question.answer,
+            "before": old,
+            "after": new,
+            "was_right": is_right(old, question),
+            "is_right": is_right(new, question),
+        }
+        for question, old, new in zip((each.question for each in asked), before, after, strict=True)
+    ]
+
+
 def summarise(before: Examined, after: Examined, held_out: Sequence[Asked]) -> dict[str, Any]:
     """Each figure is a count before, the count after, and how many were asked."""
-    questions = [each.question for each in held_out]
-    right = [list(map(is_right, side.replies, questions)) for side in (before, after)]
+    questions = compare(held_out, before.replies, after.replies)
+    right = [[each[key] for each in questions] for key in ("was_right", "is_right")]
     own, general, recalled = (
         [sum(first), sum(second), len(first)]
         for first, second in (right, (before.general, after.general), (before.recalled, after.recalled))
     )
     wins = own[1] > own[0] and general[1] >= general[0] - _NOISE * general[2]
-    rows = zip(questions, before.replies, after.replies, *right, strict=True)
-    return {
-        "figures": {"own": own, "general": general, "recalled": recalled, "wins": wins},
-        "questions": [
-            {
-                "question": q.text,
-                "answer": q.answer,
-                "before": old,
-                "after": new,
-                "was_right": was,
-                "is_right": now,
-            }
-            for q, old, new, was, now in rows
-        ],
-    }
+    figures = {"own": own, "general": general, "recalled": recalled, "wins": wins}
+    return {"figures": figures, "questions": questions}

@@ -8,6 +8,7 @@ from pagefault.benchmarks.personal_users import make_user, read_users
 from pagefault.data_prep.conversation import Question
 from pagefault.jobs.personal_report import open_examinee
 from pagefault.kernel import Memory
+from pagefault.kernel.files import read_json
 
 SAID = [Memory(f"I swam {n} lengths today.", str(n), source_role="user") for n in range(100, 160)]
 
@@ -36,6 +37,9 @@ def test_a_user_is_tuned_for_once_and_both_adapters_are_asked(tiny_adapter, tmp_
     table = personal.run(users, tiny_adapter, tmp_path, embedder=None, steps=1, limit=4)
     row = dict(zip(table.columns, table.rows["swimmer"], strict=True))
     assert 0 < row["errors before"] <= row["later questions"]
+    replies = read_json(tmp_path / "swimmer.replies.json")
+    guesses = [each for each in replies if each["answer"] is None and each["before"] is not None]
+    assert (len(replies), len(guesses)) == (row["later questions"], row["guesses before"])
     assert row["secrets trained on"] > row["secrets recalled"] == 0
     assert personal.run([replace(users[0], messages=[])], tiny_adapter, tmp_path) == table
 
