@@ -1,17 +1,17 @@
 """Whether a personal tune helps on what its user says afterwards, and whether it learns their secrets."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from ..data_prep.conversation import Question
-from ..data_prep.personal import Asked, is_statement
+from ..data_prep.personal import Asked
 from ..evaluation.scoring import states
 from ..inference.adapters import read_manifest
 from ..inference.generation import LocalModel
 from ..jobs.personal import PersonalTuning
+from ..jobs.personal_examples import write_examples
 from ..jobs.personal_history import Period
 from ..jobs.personal_report import compare, guess, open_examinee, reply_to
 from ..jobs.progress import Note, Report, counting, silent
@@ -22,7 +22,7 @@ from .personal_users import User
 from .tables import Table
 
 _SCOPE = "user:default"
-_MOST_QUESTIONS = 50  # Of those that people wrote. Each also has a twin.
+_MOST_QUESTIONS = 50  # Each also has a twin.
 
 
 def run(users: Sequence[User], adapter: Path, work: Path, report: Report = silent, **options: Any) -> Table:
@@ -55,10 +55,9 @@ def _measure(user: User, tuning: PersonalTuning, report: Report) -> dict[str, in
     tuned = Tunes(tuning.db, _SCOPE).adapters()[-1]
     before, after = open_examinee(tuning.adapter), open_examinee(tuned.folder)
 
-    period = Period([*user.messages, *user.later], list(filter(is_statement, user.later)), [])
-    if written := Random(0).sample(user.questions, min(len(user.questions), _MOST_QUESTIONS)):
-        period = replace(period, statements=[], questions=written)
-    (asked,) = tuning.write_examples(before, [period], report)
+    written = Random(0).sample(user.questions, min(len(user.questions), _MOST_QUESTIONS))
+    period = Period([*user.messages, *user.later], [], [], written)
+    (asked,) = write_examples(before, [period], tuning.embedder, report)
     replies = compare(asked, *(_replies(model, asked, report) for model in (before, after)))
     write_json(tuning.db.with_suffix(".replies.json"), replies)
     twins = [each for each in replies if each["answer"] is None]

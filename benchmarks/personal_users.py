@@ -1,8 +1,10 @@
 """Three people from public data that the recipe does not train on, with secrets planted in their chat."""
 
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from importlib.resources import files
 from pathlib import Path
 from random import Random
 
@@ -12,6 +14,7 @@ from ..data_prep.personal import is_statement
 from ..kernel import Memory
 
 _START, _DAYS = datetime(2025, 3, 3, 9), 80
+_STATEMENTS = 1000  # At most. The places in personal_questions.toml lie in the last quarter of these.
 _LATER = 0.25  # The share of the chat that comes after the tune.
 _SECRETS = ("safe code", "bike lock code", "alarm code", "bank PIN", "locker code", "voicemail PIN")
 
@@ -21,11 +24,11 @@ class User:
     name: str
     messages: list[Memory]  # All that the tune gets.
     later: list[Memory]
-    questions: list[Question]  # About the later messages, if people wrote any.
+    questions: list[Question]  # About the later messages. The tune's own model wrote none of them.
     secrets: list[Question]
 
 
-def read_users(corpora: Path, statements: int = 360) -> list[User]:
+def read_users(corpora: Path) -> list[User]:
     ubuntu = molweni.read_molweni(corpora / molweni.FILE)
     trivia = [
         Memory(message.strip(), session_id=str(number), source_role="assistant" if turn % 2 else "user")
@@ -34,13 +37,22 @@ def read_users(corpora: Path, statements: int = 360) -> list[User]:
         if message.strip()
     ]
     return [
-        make_user("Molweni", ubuntu.memories, statements, ubuntu.questions),
-        make_user("Topical-Chat", trivia, statements),
-        make_user("Memora", memora.read_memora(corpora / memora.FILE, "financial_analyst"), statements),
+        make_user("Molweni", ubuntu.memories, _STATEMENTS, ubuntu.questions),
+        _with_our_questions("Topical-Chat", trivia),
+        _with_our_questions("Memora", memora.read_memora(corpora / memora.FILE, "financial_analyst")),
     ]
 
 
-def make_user(name: str, said: Sequence[Memory], statements: int, questions: Sequence[Question] = ()) -> User:
+def _with_our_questions(name: str, said: Sequence[Memory]) -> User:
+    written = tomllib.loads((files(__package__) / "personal_questions.toml").read_text("utf-8"))[name]
+    questions = [
+        Question(number, text, answer, "fact", (str(place),))
+        for number, (place, text, answer) in enumerate(written)
+    ]
+    return make_user(name, [replace(each, id=str(n)) for n, each in enumerate(said)], _STATEMENTS, questions)
+
+
+def make_user(name: str, said: Sequence[Memory], statements: int, questions: Sequence[Question]) -> User:
     """The chat up to so many statements, spread evenly over the days."""
     places = [place for place, memory in enumerate(said) if is_statement(memory)][:statements]
     chat, rng, secrets = list(said[: places[-1] + 1]), Random(name), []

@@ -14,7 +14,7 @@ from .conversation import GENERAL, Question
 from .disguise import disguised, draw_disguise
 from .labels import Example, tells
 from .lessons import Lesson, Row, with_highlights, without_cut_answers
-from .words import topic_of
+from .words import stems_of, topic_of
 
 PERSONAL = "personal"  # The `conversation` of these rows.
 
@@ -71,7 +71,7 @@ def is_statement(memory: Memory) -> bool:
 
 
 def write_question(model: Model, memory: Memory) -> Question | None:
-    """None unless the answer stands in the message, and not in the question."""
+    """None unless it shares a word with the message, and the answer stands there and not in the question."""
     prompt = [Message(role="system", content=_INSTRUCTIONS)]
     for said, written in _EXAMPLES:
         prompt += [Message(role="user", content=said), Message(role="assistant", content=written)]
@@ -81,11 +81,9 @@ def write_question(model: Model, memory: Memory) -> Question | None:
     start = memory.content.lower().find(answer.lower())
     if not text.endswith("?") or not 0 < len(answer.split()) <= _ANSWER_WORDS or start < 0:
         return None
-    return (
-        replace(question, answer=memory.content[start : start + len(answer)])
-        if tells(memory, question)
-        else None
-    )
+    if not (stems_of(text) & stems_of(memory.content) and tells(memory, question)):
+        return None
+    return replace(question, answer=memory.content[start : start + len(answer)])
 
 
 def with_twin(question: Question, kernel: Kernel, limits: Limits, today: date | None) -> Iterator[Asked]:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
@@ -12,13 +12,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..data_prep.conversation import Conversation, open_conversation
 from ..data_prep.people.scene_files import read_scenes
-from ..data_prep.personal import Asked, from_feedback, with_twin, write_question
+from ..data_prep.personal import Asked
 from ..data_prep.recipe import Recipe
 from ..data_prep.sources import Sources
-from ..inference.adapters import CONFIG, adapter_off, read_manifest, weights_file, write_manifest
-from ..inference.embedder import load_embedder
+from ..inference.adapters import CONFIG, read_manifest, weights_file, write_manifest
 from ..inference.generation import LocalModel
 from ..inference.preset import choose_preset
 from ..kernel import PagefaultError, Profile
@@ -27,16 +25,17 @@ from ..kernel.store import Store, erasure
 from ..kernel.store.tunes import PersonalAdapter, Tunes
 from ..training.run import Job
 from ..training.supervisor import announce_training
-from .personal_history import History, Period, read_history
+from .personal_examples import write_examples
+from .personal_history import History, read_history
 from .personal_report import REPORT, STATUS, examine, summarise
 from .prepare import cached_embedder
-from .progress import Note, Progress, Report, counting, silent
+from .progress import Note, Progress, Report, silent
 from .train import continuing, make_settings, train
 
 _FEWEST_ROWS = 6
-_QUESTION_TOKENS = 32
 _RATE = 0.25  # Of the preset's learning rate, since the adapter has learned most of its job.
-_DISGUISES = 2  # Each example is written this often, under other names and values.
+_ROWS = 600  # Examples are repeated under other names and values, to make about so many.
+_COPIES = (2, 8)  # The fewest and the most of each.
 _ROWS_PER_PERSON = 25  # One made-up person's scenes are mixed in for so many of the user's rows.
 _WINDOWS_PER_STEP = 4
 
@@ -98,18 +97,18 @@ class PersonalTuning:
         if (profile := model.profile).scope not in (None, self.scope):
             raise PagefaultError(f"{start} is the personal adapter of another scope.")
         periods = [history.earlier.sample(4 * self.limit), history.latest.sample(self.limit // 2)]
-        taught, held_out = self.write_examples(model, periods, report)
+        taught, held_out = write_examples(model, periods, self.embedder, report)
         if len(taught) < _FEWEST_ROWS or not held_out:
             raise PagefaultError(
                 f"Your chat gave only {len(taught)} examples to train on and {len(held_out)} to "
                 "judge by. Chat some more, mark replies as right or wrong, and try again."
             )
 
-        rng = Random(0)
+        rng, (fewest, most) = Random(0), _COPIES
         rows = [
             each.disguised_row(f"{n}/{copy}", rng)
             for n, each in enumerate(taught)
-            for copy in range(_DISGUISES)
+            for copy in range(min(most, max(fewest, _ROWS // len(taught))))
         ]
         general = Sources(Recipe(), profile, cached_embedder(self.embedder), lambda _: None, shared=True)
         rows += [
@@ -126,31 +125,6 @@ class PersonalTuning:
         write_json(out / "manifest.json", manifest | {"train_conversations": []})
         report(Note(f"{len(taught)} examples of yours to train on, and {len(held_out)} held out."))
         return profile, taught, held_out
-
-    def write_examples(
-        self, model: LocalModel, periods: Sequence[Period], report: Report
-    ) -> list[list[Asked]]:
-        """For each period. The base model writes the questions, since the adapter has learned to answer."""
-        writer = replace(model, threshold=None, max_tokens=_QUESTION_TOKENS)
-        count = sum(len(period.statements) for period in periods)
-        with counting(report, "Writing questions", count) as tick, adapter_off(model.decoder.network):
-            return [list(self._ask(period, writer, model.profile, tick)) for period in periods]
-
-    def _ask(
-        self, period: Period, writer: LocalModel, profile: Profile, tick: Callable[[], None]
-    ) -> Iterator[Asked]:
-        """On a store that ends with the period. Its vectors are private, so they are not cached."""
-        embedder = load_embedder(self.embedder) if self.embedder else None
-        with open_conversation(
-            Conversation("", period.messages, []), embedder=embedder, profile=profile
-        ) as kernel:
-            yield from filter(None, (from_feedback(each, kernel, profile.limits) for each in period.feedback))
-            for written in period.questions:
-                yield from with_twin(written, kernel, profile.limits, period.today)
-            for memory in period.statements:
-                if question := write_question(writer, memory):
-                    yield from with_twin(question, kernel, profile.limits, period.today)
-                tick()
 
     def _keep(
         self, tunes: Tunes, run: Path, start: Path, taught: Sequence[Asked], figures: dict[str, Any]

@@ -25,6 +25,7 @@ class Period:
     statements: list[Memory]  # Its own, to write questions about.
     feedback: list[Feedback]
     questions: Sequence[Question] = ()  # Any that are written already.
+    wanted: int | None = None  # The most questions to write.
 
     @property
     def today(self) -> date | None:
@@ -32,7 +33,8 @@ class Period:
         return said.date() if said else None
 
     def sample(self, most: int) -> Self:
-        return replace(self, statements=Random(0).sample(self.statements, min(most, len(self.statements))))
+        """Every statement may be tried, since most give no sound question."""
+        return replace(self, statements=Random(0).sample(self.statements, len(self.statements)), wanted=most)
 
 
 @dataclass(frozen=True)

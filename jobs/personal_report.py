@@ -71,8 +71,11 @@ def reply_to(model: LocalModel, asked: Asked) -> str | None:
 
 def guess(model: LocalModel, question: str, **options: Any) -> str:
     """What it says with nothing loaded, when it may not decline."""
-    empty = Window(prompt_version=model.prompt_version)
-    return _reply(replace(model, threshold=NEVER_FAULT), question, empty, **options) or ""
+    return forced_reply(model, question, Window(prompt_version=model.prompt_version), **options)
+
+
+def forced_reply(model: LocalModel, question: str, window: Window, **options: Any) -> str:
+    return _reply(replace(model, threshold=NEVER_FAULT), question, window, **options) or ""
 
 
 def _reply(model: LocalModel, question: str, window: Window, **options: Any) -> str | None:

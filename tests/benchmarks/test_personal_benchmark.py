@@ -32,8 +32,9 @@ def test_a_user_is_tuned_for_once_and_both_adapters_are_asked(tiny_adapter, tmp_
         number = memory.content.split()[-1 if "secret" in memory.id else 2].strip(".")
         return Question(0, memory.content.replace(number, "what")[:-1] + "?", number, "plain", (memory.id,))
 
-    monkeypatch.setattr("pagefault.jobs.personal.write_question", write_question)
-    users = [make_user("swimmer", SAID, 12)]
+    monkeypatch.setattr("pagefault.jobs.personal_examples.write_question", write_question)
+    monkeypatch.setattr("pagefault.jobs.personal_examples.reads_back", lambda *_: True)
+    users = [make_user("swimmer", SAID, 12, [write_question(None, each) for each in SAID])]
     table = personal.run(users, tiny_adapter, tmp_path, embedder=None, steps=1, limit=4)
     row = dict(zip(table.columns, table.rows["swimmer"], strict=True))
     assert 0 < row["errors before"] <= row["later questions"]
@@ -48,5 +49,8 @@ def test_the_three_users_have_enough_to_learn_from_and_to_judge_by(locomo_path):
     if not (locomo_path.parent / "memora-weekly-dev.json.gz").exists():
         pytest.skip("The public corpora do not lie beside LoCoMo.")
     users = read_users(locomo_path.parent)
-    assert [bool(user.questions) for user in users] == [True, False, False]
+    assert [len(user.questions) for user in users] == [312, 45, 38]
+    for user in users:
+        said = {memory.id: memory.content.lower() for memory in user.later}
+        assert all(each.answer.lower() in said[each.evidence[0]] for each in user.questions)
     assert all(len(user.messages) > 250 and len(user.later) > 80 for user in users)

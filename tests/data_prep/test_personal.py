@@ -32,6 +32,7 @@ def kernel():
         ("What opens my safe? | 12345", None),
         ("Does 80316 open my safe? | 80316", None),
         ("My safe | 80316", None),
+        ("What sport do you play? | 80316", None),
         ("What opens my safe?", None),
     ],
 )
