@@ -51,7 +51,13 @@ _NAME = re.compile(r"\b(?:where|who|which|name|names|called|title)\b")
 _YOU_SAID = re.compile(
     r"\b(?:(?:did|had|have) you|you(?:['’]ve| had| have)? (?:\w+ed|said|told|gave|wrote|made)|your \w+)\b"
 )
-_I_ASKED = re.compile(r"\b(?:(?:i|we)\b(?: \w+){0,2} (?:ask|wonder|talk|discuss)\w*|questions?\b)")
+# In the past, since "can I ask" and "quick question" only open a new one.
+_I_ASKED = re.compile(
+    r"\b(?:(?:i|we)(?:['’]\w+)?(?: \w+){0,2} (?:ask|wonder|talk|discuss)ed"
+    r"|(?:did (?:i|we)|(?:was|were|been) (?:i|we)|(?:i|we)(?:['’]\w+)? (?:\w+ )?been)"
+    r"(?: \w+)? (?:ask|wonder|talk|discuss)\w*"
+    r"|(?:(?:was|were) (?:my|our|the|that)|what|which|earlier|previous)(?: \w+)? questions?)\b"
+)
 _YOU_SAID_CASUALLY = re.compile(r"\b(?:did u|(?:you|u) (?:\w+ed|said|told|gave|came up|suggest|recommend))\b")
 _SEVERAL = re.compile(
     r"\b(?:how many(?! (?:days|weeks|months|years)\b)|how often|total|altogether|in all|add up|so far"

@@ -124,6 +124,9 @@ def ask_earlier(kernel, text):
         ("whats the code for my bike lock", "whats the code for my bike lock", "8093"),
         ("what's my brother called?", "What is my brother's name?", "Luis"),
         ("where does Luis work?", "Where does Luis work?", "bakery"),
+        ("where does Luis work?", "quick question, where does Luis work?", "bakery"),
+        ("where does Luis work?", "can I ask where Luis works?", "bakery"),
+        ("where does Luis work?", "I was wondering, where does Luis work?", "bakery"),
     ],
 )
 def test_an_earlier_question_is_not_taken_for_its_answer(kernel, earlier, question, answer):
@@ -144,6 +147,9 @@ def test_a_question_that_was_never_answered_is_not_loaded(kernel):
         ("is my daughter Lena too young for piano?", "What is my daughter called?"),
         ("is it worth rustproofing a ten year old car", "How old is my car?"),
         ("why is the sky blue?", "What did I ask about the sky?"),
+        ("why is the sky blue?", "what was my question about the sky?"),
+        ("why is the sky blue?", "I've asked you about the sky, remember?"),
+        ("why is the sky blue?", "what were we discussing about the sky?"),
     ],
 )
 def test_an_earlier_question_counts_if_it_tells_something_or_is_asked_about(kernel, earlier, question):
