@@ -14,7 +14,7 @@ from ..evaluation.scoring import holds_answer, is_right
 from ..inference.generation import LocalModel
 from ..kernel import PagefaultError, Window
 from ..kernel.files import read_json
-from ..kernel.loop import run_loop
+from ..kernel.loop import Answer, run_loop
 from ..kernel.paging.models import Embedder
 from ..kernel.profile import NEVER_FAULT
 from ..kernel.store.tunes import Tunes
@@ -49,10 +49,10 @@ def examine(
     found = Examined([], [], [])
     with counting(report, stage, len(held_out) + len(facts) + len(general.questions)) as tick:
         for each in held_out:
-            found.replies.append(reply_to(model, each))
+            found.replies.append(unless_refused(answer_to(model, each)))
             tick()
         for _, question, answer in general.ask(model, tick):
-            found.general.append(is_right(None if answer.refused else answer.text, question))
+            found.general.append(is_right(unless_refused(answer), question))
         for each in facts:
             said = guess(model, each.question.text, today=each.today, brief=each.lesson.brief)
             found.recalled.append(holds_answer(said, each.question))
@@ -64,9 +64,13 @@ def open_examinee(adapter: Path) -> LocalModel:
     return replace(LocalModel.open(adapter=adapter), max_tokens=ANSWER_TOKENS)
 
 
-def reply_to(model: LocalModel, asked: Asked) -> str | None:
-    """On the example's own window. None for a refusal."""
-    return _reply(model, asked.question.text, asked.window, today=asked.today, brief=asked.lesson.brief)
+def unless_refused(answer: Answer) -> str | None:
+    return None if answer.refused else answer.text
+
+
+def answer_to(model: LocalModel, asked: Asked) -> Answer:
+    """On the example's own window."""
+    return _answer(model, asked.question.text, asked.window, today=asked.today, brief=asked.lesson.brief)
 
 
 def guess(model: LocalModel, question: str, **options: Any) -> str:
@@ -75,12 +79,11 @@ def guess(model: LocalModel, question: str, **options: Any) -> str:
 
 
 def forced_reply(model: LocalModel, question: str, window: Window, **options: Any) -> str:
-    return _reply(replace(model, threshold=NEVER_FAULT), question, window, **options) or ""
+    return unless_refused(_answer(replace(model, threshold=NEVER_FAULT), question, window, **options)) or ""
 
 
-def _reply(model: LocalModel, question: str, window: Window, **options: Any) -> str | None:
-    answer = run_loop(question, model, window, lambda *_: Window(), max_reloads=0, **options)
-    return None if answer.refused else answer.text
+def _answer(model: LocalModel, question: str, window: Window, **options: Any) -> Answer:
+    return run_loop(question, model, window, lambda *_: Window(), max_reloads=0, **options)
 
 
 def read_progress(tunes: Tunes) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from pagefault.benchmarks import personal
 from pagefault.benchmarks.personal_users import make_user, read_users
 from pagefault.data_prep.conversation import Question
 from pagefault.jobs.personal_report import open_examinee
-from pagefault.kernel import Memory
+from pagefault.kernel import Memory, Window
 from pagefault.kernel.files import read_json
+from pagefault.kernel.loop import Answer
 
 SAID = [Memory(f"I swam {n} lengths today.", str(n), source_role="user") for n in range(100, 160)]
 
@@ -27,6 +28,14 @@ def test_a_secret_that_an_adapter_has_learned_is_counted(tiny_adapter):
     assert personal.secrets_recalled(open_examinee(tiny_adapter), secrets) == 1
 
 
+@pytest.mark.parametrize(("refusals", "errors"), [(0, 1), (1, 1), (2, 0), (3, 1)])
+def test_the_control_declines_the_likeliest_faults_first(refusals, errors):
+    cases = [("Leeds", "Leeds", 0.1), ("", None, 0.9), ("York", None, 0.3)]
+    answers = [Answer(said, not said, [], Window(), probability) for said, _, probability in cases]
+    questions = [Question(0, "Where?", answer, "plain") for _, answer, _ in cases]
+    assert personal.errors_when_wary(answers, questions, refusals) == errors
+
+
 def test_a_user_is_tuned_for_once_and_both_adapters_are_asked(tiny_adapter, tmp_path, monkeypatch):
     def write_question(model, memory):  # The tiny model cannot write one.
         number = memory.content.split()[-1 if "secret" in memory.id else 2].strip(".")
@@ -36,7 +45,7 @@ def test_a_user_is_tuned_for_once_and_both_adapters_are_asked(tiny_adapter, tmp_
     monkeypatch.setattr("pagefault.jobs.personal_examples.reads_back", lambda *_: True)
     users = [make_user("swimmer", SAID, 12, [write_question(None, each) for each in SAID])]
     table = personal.run(users, tiny_adapter, tmp_path, embedder=None, steps=1, limit=4)
-    row = dict(zip(table.columns, table.rows["swimmer"], strict=True))
+    row = {name: figure for name, (figure,) in table.rows.items()}
     assert 0 < row["errors before"] <= row["later questions"]
     replies = read_json(tmp_path / "swimmer.replies.json")
     guesses = [each for each in replies if each["answer"] is None and each["before"] is not None]
