@@ -16,6 +16,7 @@ from .terminal import note, out, print_json
 
 _FIGURES = {
     "own": "right, of your latest questions",
+    "answered": "right, of those that have an answer",
     "general": "right, of other people's",
     "recalled": "your facts given with nothing loaded",
 }

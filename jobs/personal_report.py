@@ -115,11 +115,17 @@ def compare(
 def summarise(before: Examined, after: Examined, held_out: Sequence[Asked]) -> dict[str, Any]:
     """Each figure is a count before, the count after, and how many were asked."""
     questions = compare(held_out, before.replies, after.replies)
-    right = [[each[key] for each in questions] for key in ("was_right", "is_right")]
-    own, general, recalled = (
-        [sum(first), sum(second), len(first)]
-        for first, second in (right, (before.general, after.general), (before.recalled, after.recalled))
-    )
-    wins = own[1] > own[0] and general[1] >= general[0] - _NOISE * general[2]
-    figures = {"own": own, "general": general, "recalled": recalled, "wins": wins}
+    own, answered = _count_right(questions), _count_right([each for each in questions if each["answer"]])
+    general, recalled = _count(before.general, after.general), _count(before.recalled, after.recalled)
+    # Half of the questions are twins, so declining more could win on `own` alone.
+    wins = own[1] > own[0] and answered[1] >= answered[0] and general[1] >= general[0] - _NOISE * general[2]
+    figures = {"own": own, "answered": answered, "general": general, "recalled": recalled, "wins": wins}
     return {"figures": figures, "questions": questions}
+
+
+def _count_right(questions: Sequence[dict[str, Any]]) -> list[int]:
+    return _count([each["was_right"] for each in questions], [each["is_right"] for each in questions])
+
+
+def _count(before: Sequence[bool], after: Sequence[bool]) -> list[int]:
+    return [sum(before), sum(after), len(before)]

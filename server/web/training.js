@@ -2,7 +2,12 @@
 import * as api from "./api.js";
 import { $, day, dialog, fill, h, redraw } from "./dom.js";
 
-const FIGURES = { own: "Right, of your latest questions", general: "Right, of other people's", recalled: "Your facts given with nothing recalled" };
+const FIGURES = {
+  own: "Right, of your latest questions",
+  answered: "Right, of those that have an answer",
+  general: "Right, of other people's",
+  recalled: "Your facts given with nothing recalled",
+};
 let shown = null;
 
 export const show = async () => draw(await api.get("training"));
@@ -41,7 +46,7 @@ function reportView({ figures, questions }) {
   return [
     h("h2", "The last report"),
     h("p", figures.wins ? "It did better on your questions and no worse on other people's, so it was put to use." : "It did not win, so it was not put to use."),
-    table(["", "Before", "After", "Of"], Object.entries(FIGURES).map(([key, label]) => [label, ...figures[key]])),
+    table(["", "Before", "After", "Of"], Object.entries(FIGURES).filter(([key]) => key in figures).map(([key, label]) => [label, ...figures[key]])),
     table(["Your question", "Should be", "Before", "After"], questions.map((row) => [row.question, row.answer, marked(row.before, row.was_right), marked(row.after, row.is_right)])),
   ];
 }

@@ -95,3 +95,16 @@ def test_it_must_win_on_the_users_questions_and_not_lose_on_others(own, general,
     held_out = SimpleNamespace(question=Question(0, "Where?", "Leeds", "plain"))
     before, after = Examined([None], [True] * 50, []), Examined([own], [n < general for n in range(50)], [])
     assert summarise(before, after, [held_out])["figures"]["wins"] is wins
+
+
+@pytest.mark.parametrize(
+    ("reply", "answered", "wins"), [(None, [1, 0, 1], False), ("Leeds", [1, 1, 1], True)]
+)
+def test_declining_more_wins_only_if_it_costs_no_answers(reply, answered, wins):
+    held_out = [
+        SimpleNamespace(question=Question(0, "Where?", answer, "plain")) for answer in ("Leeds", None, None)
+    ]
+    before, after = Examined(["Leeds", "York", "York"], [], []), Examined([reply, None, None], [], [])
+    figures = summarise(before, after, held_out)["figures"]
+    assert figures["own"][1] > figures["own"][0]
+    assert (figures["answered"], figures["wins"]) == (answered, wins)
