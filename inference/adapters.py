@@ -189,3 +189,10 @@ def load_tensors(path: Path) -> tuple[dict[str, mx.array], dict[str, str]]:
     except (RuntimeError, ValueError) as error:
         raise PagefaultError(f"{path} is missing, cut short or not a safetensors file.") from error
     return loaded[0], loaded[1]
+
+
+def average_weights(adapter: Path, start: Path) -> None:
+    """Move an adapter half of the way back to the one that it was trained from."""
+    (tuned, metadata), (first, _) = (load_tensors(weights_file(each)) for each in (adapter, start))
+    halfway = {name: ((each + first[name]) / 2).astype(each.dtype) for name, each in tuned.items()}
+    save_tensors(weights_file(adapter), halfway, metadata)

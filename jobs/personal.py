@@ -16,7 +16,7 @@ from ..data_prep.people.scene_files import read_scenes
 from ..data_prep.personal import Asked
 from ..data_prep.recipe import Recipe
 from ..data_prep.sources import Sources
-from ..inference.adapters import CONFIG, read_manifest, weights_file, write_manifest
+from ..inference.adapters import CONFIG, average_weights, read_manifest, weights_file, write_manifest
 from ..inference.generation import LocalModel
 from ..inference.preset import choose_preset
 from ..kernel import PagefaultError, Profile
@@ -75,6 +75,8 @@ class PersonalTuning:
         )
         train(Job(tunes.work / "data", run := tunes.work / "run", settings), report=report)
         write_manifest(run, read_manifest(run).with_profile(replace(profile, scope=self.scope)))
+        # On so few examples, the tuned weights alone decline much that they used to answer.
+        average_weights(run, start)
 
         embedder = cached_embedder(self.embedder)
         before, after = (

@@ -1,5 +1,6 @@
 """The personal tune, on a tiny real model."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -8,11 +9,13 @@ from daemons import on_disk, running
 from lockers import GYM, POOL, marked_chat
 
 from pagefault.data_prep.conversation import Question
-from pagefault.inference.adapters import read_manifest
+from pagefault.inference.adapters import load_tensors, read_manifest, weights_file
+from pagefault.jobs import personal
 from pagefault.jobs.personal import PersonalTuning
 from pagefault.jobs.personal_history import read_history
 from pagefault.jobs.personal_report import Examined, summarise
 from pagefault.jobs.progress import Progress
+from pagefault.jobs.train import train
 from pagefault.kernel import Memory, PagefaultError
 from pagefault.kernel.store import Store, erasure
 from pagefault.kernel.store.tunes import Tunes
@@ -28,6 +31,10 @@ def db(pagefault_home):
 
 def tuning(db, adapter):
     return PersonalTuning(db, SCOPE, adapter, None, steps=1, limit=2)
+
+
+def weights(adapter):
+    return load_tensors(weights_file(adapter))[0]
 
 
 def test_a_tune_serves_its_scope_alone_and_erasure_reaches_all_but_its_weights(db, tiny_adapter, tmp_path):
@@ -52,6 +59,21 @@ def test_a_tune_serves_its_scope_alone_and_erasure_reaches_all_but_its_weights(d
     pagefault_json("memory", "forget-scope", "--yes")
     assert b"pool locker" not in on_disk()
     assert pagefault_json("adapters", "mine", "--drop", 1) == []
+
+
+def test_what_is_kept_lies_half_way_between_the_start_and_the_trained_weights(db, tiny_adapter, monkeypatch):
+    trained = {}
+
+    def train_and_look(job, **options):
+        train(job, **options)
+        trained.update(weights(Tunes(db, SCOPE).work / "run"))
+
+    monkeypatch.setattr(personal, "train", train_and_look)
+    kept, start = weights(Path(tuning(db, tiny_adapter).run()["adapter"])), weights(tiny_adapter)
+    assert kept.keys() == start.keys()
+    assert any((kept[name] != start[name]).any() for name in kept)
+    for name in kept:
+        assert abs((kept[name] - start[name]) - (trained[name] - kept[name])).max() < 1e-6
 
 
 def test_an_erasure_in_mid_tune_discards_its_work(db, tiny_adapter):
