@@ -1,5 +1,5 @@
 // The daemon's API.
-import { dialog, h } from "./dom.js";
+import { clickEnded, dialog, h } from "./dom.js";
 
 /** The daemon refused or did not answer, which is no fault of this page's. */
 export class ApiError extends Error {}
@@ -27,7 +27,14 @@ const FIELDS = { text: "The text", content: "The text", subject: "The topic", mo
 const inPlainWords = (message, param) => message.replace(/^.*?: \w+/, FIELDS[param] ?? "That value");
 
 export const query = (path, values = {}) => `${path}?${new URLSearchParams(values)}`;
-export const get = async (path, values) => (await request("GET", query(path, values))).json();
+
+/** What is read gets drawn, so it waits for a click to end. */
+export async function get(path, values) {
+  const answer = await (await request("GET", query(path, values))).json();
+  await clickEnded;
+  return answer;
+}
+
 export const post = async (path, body) => (await request("POST", path, body)).json();
 export const put = async (path, body) => (await request("PUT", path, body)).json();
 

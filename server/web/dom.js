@@ -33,6 +33,16 @@ export function redraw(element, ...children) {
   if (restore) restore();
 }
 
+const LONGEST_CLICK_MS = 1000; // A drag or a menu may never report its release.
+/** Settles once no click is under way. Replacing a button between press and release would lose the click. */
+export let clickEnded = Promise.resolve();
+addEventListener("pointerdown", () => {
+  clickEnded = new Promise((resolve) => {
+    addEventListener("pointerup", () => setTimeout(resolve), { once: true });
+    setTimeout(resolve, LONGEST_CLICK_MS);
+  });
+});
+
 /** An error stays until it is dismissed. */
 export function alertUser(text) {
   if ([...$("alerts").querySelectorAll("span")].some((each) => each.textContent === text)) return;

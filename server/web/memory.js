@@ -11,8 +11,10 @@ let pages = 1;
 let related = false; // Search by meaning, and not for the words.
 let edition = 0; // Only the newest request may draw.
 let drawn = null; // The store's revision.
+let typing; // The timer that waits for more letters.
 
 export async function show() {
+  clearTimeout(typing);
   const mine = ++edition;
   const q = $("query").value.trim();
   const shelves = await (q ? found(q) : browsed());
@@ -80,8 +82,12 @@ async function digest() {
   return shelves.some(Boolean) ? shelves : h("p.empty", "Nothing new this week.");
 }
 
-function choose(value) {
+function startAt(value) {
   [chosen, pages, related] = [value, 1, false];
+}
+
+function choose(value) {
+  startAt(value);
   show();
 }
 
@@ -98,14 +104,14 @@ function add() {
 
 function showImported() {
   $("query").value = "";
-  [chosen, pages] = [EVERYTHING, 1];
+  startAt(EVERYTHING);
   announceChange();
 }
 
-let typing;
 $("query").oninput = () => {
+  startAt(chosen); // At once, since a poll may draw these words before the timer does.
   clearTimeout(typing);
-  typing = setTimeout(choose, 200, chosen);
+  typing = setTimeout(show, 200);
 };
 $("search").onsubmit = (event) => event.preventDefault();
 $("add").onclick = add;

@@ -28,6 +28,10 @@ def let_polls_pass(page):
             pass
 
 
+def poll_now(page):
+    page.evaluate("dispatchEvent(new Event('visibilitychange'))")
+
+
 def records(page):
     return page.locator("#shelves .record .text")
 
@@ -212,6 +216,47 @@ def test_search_shows_only_matches_in_pages(page, daemon):
     expect(page.locator("#shelves")).to_contain_text("Nothing has those words")
     page.get_by_role("button", name="Show the closest").click()
     expect(records(page).first).to_contain_text("north")
+
+
+def test_more_matches_stay_shown_when_a_poll_drew_the_search_first(page, daemon):
+    page.clock.install(time=0)
+    page.goto(f"{daemon.url}#memory")
+    expect(page.locator("#shelves")).to_contain_text("Nothing is remembered yet")
+    page.clock.pause_at(3600)  # So the wait for more typing does not end.
+    page.get_by_label("Search memory").fill("hive")
+    store(daemon, [Memory(f"The hive, day {n}") for n in range(60)])
+    poll_now(page)
+    page.get_by_role("button", name="Show more").press("Enter")
+    expect(records(page)).to_have_count(60)
+    page.clock.resume()
+    let_polls_pass(page)
+    expect(records(page)).to_have_count(60)
+
+
+@pytest.mark.parametrize(("view", "button"), [("memory", ".record"), ("timeline", ".stamp")])
+def test_a_click_counts_when_news_comes_between_press_and_release(page, daemon, view, button):
+    store(daemon, [Memory("My bike is teal.", source="chat", source_role="user")])
+    page.clock.install(time=0)
+    page.goto(f"{daemon.url}#{view}")
+    let_polls_pass(page)
+    page.clock.pause_at(3600)  # So the press is a short one, however slow the machine.
+    page.locator(f"#{view} {button}").hover()
+    page.mouse.down()
+    daemon.say("My car is ochre.")
+    poll_now(page)
+    page.wait_for_timeout(1000)
+    page.mouse.up()
+    page.clock.resume()
+    expect(page.get_by_role("textbox", name="Text")).to_have_value("My bike is teal.")
+    expect(page.locator(f"#{view}")).to_contain_text("My car is ochre.")
+
+
+def test_news_is_shown_when_a_press_is_never_released(page, daemon):
+    page.goto(f"{daemon.url}#memory")
+    page.get_by_text("Nothing is remembered yet").hover()
+    page.mouse.down()
+    daemon.say("My bike is teal.")
+    expect(records(page)).to_have_text(["Noted.", "My bike is teal."])
 
 
 @pytest.mark.parametrize("form", ["[Mercury]({})", "(see {}).", "{}, or"])
