@@ -31,10 +31,28 @@ def page(browser):
     assert problems == [], problems
 
 
-def say(page, text):
-    """Return the reply's element, once it is whole."""
+def store(daemon, memories):
+    daemon.engine.call(lambda worker: worker.store.add(memories)).result()
+
+
+def begin(page, text):
     page.get_by_role("textbox", name="Message").fill(text)
     page.keyboard.press("Enter")
+
+
+def let_polls_pass(page):
+    for _ in range(2):
+        with page.expect_response("**/memory/revision*"):
+            pass
+
+
+def records(page):
+    return page.locator("#shelves .record .text")
+
+
+def say(page, text):
+    """Return the reply's element, once it is whole."""
+    begin(page, text)
     expect(page.get_by_role("button", name="Send")).to_be_visible()
     return page.locator(".reply").last
 

@@ -4,6 +4,10 @@ import { clickEnded, dialog, h } from "./dom.js";
 /** The daemon refused or did not answer, which is no fault of this page's. */
 export class ApiError extends Error {}
 
+export function noAnswer() {
+  throw new ApiError("pagefault does not answer. Is `pagefault serve` still running?");
+}
+
 async function request(method, path, body, signal) {
   const headers = {};
   if (localStorage.token) headers.authorization = `Bearer ${localStorage.token}`;
@@ -12,7 +16,8 @@ async function request(method, path, body, signal) {
     body = JSON.stringify(body);
   }
   const response = await fetch(`/v1/${path}`, { method, headers, body, signal }).catch((error) => {
-    throw signal?.aborted ? error : new ApiError("pagefault does not answer. Is `pagefault serve` still running?");
+    if (signal?.aborted) throw error;
+    noAnswer();
   });
   if (response.ok) return response;
   if (response.status === 401) askForToken();
@@ -27,19 +32,25 @@ const FIELDS = { text: "The text", content: "The text", subject: "The topic", mo
 const inPlainWords = (message, param) => message.replace(/^.*?: \w+/, FIELDS[param] ?? "That value");
 
 export const query = (path, values = {}) => `${path}?${new URLSearchParams(values)}`;
+const json = async (method, path, body) => (await request(method, path, body)).json().catch(noAnswer);
 
-/** What is read gets drawn, so it waits for a click to end. */
-export async function get(path, values) {
-  const answer = await (await request("GET", query(path, values))).json();
-  await clickEnded;
-  return answer;
+const queues = new Map();
+
+/** One request at a time for an address, so that an older answer or change never follows a newer one. */
+function inTurn(method, address, body) {
+  const send = () => json(method, address, body);
+  const answer = queues.get(address)?.then(send, send) ?? send();
+  queues.set(address, answer);
+  return answer.finally(() => queues.get(address) === answer && queues.delete(address));
 }
 
-export const post = async (path, body) => (await request("POST", path, body)).json();
-export const put = async (path, body) => (await request("PUT", path, body)).json();
+/** What is read gets drawn, so it waits for a click to end. */
+export const get = (path, values) => inTurn("GET", query(path, values)).finally(() => clickEnded);
+export const put = (path, body) => inTurn("PUT", query(path), body);
+export const post = (path, body) => json("POST", path, body);
 
 /** A file's address in this page. A plain link could not carry the token. */
-export const fileUrl = async (path) => URL.createObjectURL(await (await request("GET", path)).blob());
+export const fileUrl = async (path) => URL.createObjectURL(await (await request("GET", path)).blob().catch(noAnswer));
 
 export async function download(path, name) {
   const href = await fileUrl(path);

@@ -48,7 +48,7 @@ async function refresh() {
     banner(notes.filter(Boolean).join(" "));
     await timeline.setPrivacy(privacy);
     const { revision } = await api.get("memory/revision");
-    await { timeline, memory, training }[currentView()]?.catchUp(revision);
+    await { timeline, memory, settings, training }[currentView()].catchUp(revision);
   } catch (error) {
     banner(error.message);
   }

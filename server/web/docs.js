@@ -1,8 +1,9 @@
 // The OpenAPI document as a page.
+import { noAnswer } from "./api.js";
 import { $, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 
-const spec = await (await fetch("/openapi.json")).json();
+let spec;
 const resolve = (schema) => (schema.$ref ? spec.components.schemas[schema.$ref.split("/").pop()] : schema);
 
 function typeOf(reference) {
@@ -39,11 +40,16 @@ function operation({ path, method, description = "", parameters = [], requestBod
   return h("details.record", summary, markdown(description), rows.length > 0 && h("table", rows), answer(responses[200]));
 }
 
-const operations = Object.entries(spec.paths).flatMap(([path, methods]) => Object.entries(methods).map(([method, each]) => ({ path, method, ...each })));
-const groups = Object.groupBy(operations, (each) => each.tags[0]);
-const types = Object.entries(spec.components.schemas).map(([name, each]) => h("details.record", h("summary", h("code", name)), fieldsOf(each)));
-fill(
-  $("operations"),
-  Object.entries(groups).map(([tag, members]) => [h("h2", tag), h("div.card", members.map(operation))]),
-  [h("h2", "Types", h("small", "every error is a Failure")), h("div.card", types)],
-);
+async function draw() {
+  spec = await fetch("/openapi.json").then((response) => response.json()).catch(noAnswer);
+  const operations = Object.entries(spec.paths).flatMap(([path, methods]) => Object.entries(methods).map(([method, each]) => ({ path, method, ...each })));
+  const groups = Object.groupBy(operations, (each) => each.tags[0]);
+  const types = Object.entries(spec.components.schemas).map(([name, each]) => h("details.record", h("summary", h("code", name)), fieldsOf(each)));
+  fill(
+    $("operations"),
+    Object.entries(groups).map(([tag, members]) => [h("h2", tag), h("div.card", members.map(operation))]),
+    [h("h2", "Types", h("small", "every error is a Failure")), h("div.card", types)],
+  );
+}
+
+draw().catch((error) => fill($("operations"), h("p.error", { role: "alert" }, error.message)));

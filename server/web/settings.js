@@ -7,10 +7,14 @@ const handlers = [...document.querySelectorAll("#handlers input")];
 const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 const MOST_SAVED = 20;
 let [settings, current] = [{}, null]; // As last shown.
+let edition = 0; // Rises with each change, so that an answer from before it is dropped.
 
 export async function show() {
+  const mine = edition;
   const [latest, { choices }, { selected, kv_tokens }] = await Promise.all(["settings", "models", "status"].map((path) => api.get(path)));
+  if (mine !== edition) return;
   settings = latest;
+  $("controls").hidden = false; // A change made on blank controls would overwrite what is saved.
   current = choices.find((each) => each.model === selected?.model && each.adapter === selected?.adapter);
   const onChoice = $("choices").contains(document.activeElement);
   choices.sort((a, b) => a.remote - b.remote || a.model.localeCompare(b.model) || (b.adapter ?? "").localeCompare(a.adapter ?? ""));
@@ -29,7 +33,12 @@ export async function show() {
   $("kv-size").textContent = `It holds ${kv_tokens.toLocaleString()} tokens that the next reply need not read again.`;
 }
 
+export async function catchUp() {
+  if (JSON.stringify(await api.get("settings")) !== JSON.stringify(settings)) await show();
+}
+
 export async function change(changes) {
+  edition++;
   try {
     await api.put("settings", changes);
   } finally {

@@ -10,6 +10,7 @@ const [scroller, messages] = [$("scroller"), $("messages")];
 const all = (selector) => [...messages.querySelectorAll(selector)];
 let cursor = null; // Of the page before the first one shown.
 let edition = 0; // Rises when the timeline is drawn anew, so that a late page is dropped.
+let fresh = []; // Articles of turns that the page being read may be too old to hold.
 let privacy = null;
 let checked = null; // The store's revision that the screen was last compared with.
 
@@ -23,6 +24,7 @@ export async function setPrivacy(mode) {
 export async function reload() {
   const [mine, wanted] = [++edition, all("[data-id]").length];
   const found = [];
+  fresh = all(".live");
   let next = null;
   while (privacy !== "incognito") {
     const page = await api.get("timeline", next ? { before: next } : {});
@@ -31,7 +33,9 @@ export async function reload() {
   }
   if (mine !== edition) return;
   const [wasAtEnd, fromEnd] = [atEnd(), scroller.scrollHeight - scroller.scrollTop];
-  redraw(messages, found.flatMap(stored), all(".live"));
+  const kept = fresh.filter((each) => each.isConnected);
+  const keptIds = new Set(kept.map(({ dataset }) => dataset.id ?? dataset.turn));
+  redraw(messages, found.filter(({ id }) => !keptIds.has(id)).flatMap(stored), kept);
   settle(next);
   scroller.scrollTop = scroller.scrollHeight - (wasAtEnd ? 0 : fromEnd);
 }
@@ -53,6 +57,7 @@ export const atEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller
 
 export function append(articles) {
   messages.append(...articles);
+  fresh.push(...articles);
   settle();
   scrollToEnd();
 }

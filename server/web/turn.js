@@ -72,6 +72,7 @@ const handlers = {
   start({ id, ahead, privacy }, live) {
     Object.assign(live, { id, privacy });
     sessionStorage.turn = id;
+    if (live.question) live.question.dataset.turn = id; // It is stored under this id, and must not be drawn twice.
     if (ahead) live.progress.textContent = `Waiting behind ${ahead} more`;
     if (live.stopping) return stop();
   },

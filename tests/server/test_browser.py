@@ -78,7 +78,9 @@ def test_stop_images_and_incognito(page, daemon, api):
     page.keyboard.press("Enter")
     expect(page.locator(".reply")).to_contain_text("On and on")
     page.get_by_role("button", name="Stop").click()
-    assert until(daemon.timeline) == ["Go on"]
+    expect(page.locator(".reply")).to_contain_text("Stopped.")
+    until(lambda: daemon.read("/status")["turns"] == 0)  # Incognito would also hold for a turn under way.
+    assert daemon.timeline() == ["Go on"]
 
     page.get_by_label("Privacy mode").select_option("incognito")
     expect(page.locator("article")).to_have_count(0)

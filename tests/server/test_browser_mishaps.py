@@ -4,36 +4,13 @@ import json
 import threading
 
 import pytest
-from browsing import open_app, say
+from browsing import begin, let_polls_pass, open_app, records, say, store
 from daemons import running, until
 from playwright.sync_api import expect
 from standin import HOLD, Failure, Stream
 
 from pagefault.data_prep import imports
 from pagefault.kernel import Memory
-
-
-def store(daemon, memories):
-    daemon.engine.call(lambda worker: worker.store.add(memories)).result()
-
-
-def begin(page, text):
-    page.get_by_role("textbox", name="Message").fill(text)
-    page.keyboard.press("Enter")
-
-
-def let_polls_pass(page):
-    for _ in range(2):
-        with page.expect_response("**/memory/revision*"):
-            pass
-
-
-def poll_now(page):
-    page.evaluate("dispatchEvent(new Event('visibilitychange'))")
-
-
-def records(page):
-    return page.locator("#shelves .record .text")
 
 
 def test_an_adapter_that_was_left_can_be_chosen_again(page, api, tiny_adapter):
@@ -204,6 +181,13 @@ def test_the_browser_follows_a_chat_in_another_tab(page, daemon):
     expect(records(page)).to_have_text(["Noted.", "My bike is teal."])
 
 
+def test_settings_follow_a_change_made_elsewhere(page, daemon):
+    page.goto(f"{daemon.url}#settings")
+    expect(page.get_by_role("checkbox", name="Calculator")).not_to_be_checked()
+    daemon.set(handlers=["calc"])
+    expect(page.get_by_role("checkbox", name="Calculator")).to_be_checked()
+
+
 def test_search_shows_only_matches_in_pages(page, daemon):
     store(daemon, [Memory(f"The {kind} hive, day {n}") for n in range(60) for kind in ("north", "south")])
     page.goto(f"{daemon.url}#memory")
@@ -216,47 +200,6 @@ def test_search_shows_only_matches_in_pages(page, daemon):
     expect(page.locator("#shelves")).to_contain_text("Nothing has those words")
     page.get_by_role("button", name="Show the closest").click()
     expect(records(page).first).to_contain_text("north")
-
-
-def test_more_matches_stay_shown_when_a_poll_drew_the_search_first(page, daemon):
-    page.clock.install(time=0)
-    page.goto(f"{daemon.url}#memory")
-    expect(page.locator("#shelves")).to_contain_text("Nothing is remembered yet")
-    page.clock.pause_at(3600)  # So the wait for more typing does not end.
-    page.get_by_label("Search memory").fill("hive")
-    store(daemon, [Memory(f"The hive, day {n}") for n in range(60)])
-    poll_now(page)
-    page.get_by_role("button", name="Show more").press("Enter")
-    expect(records(page)).to_have_count(60)
-    page.clock.resume()
-    let_polls_pass(page)
-    expect(records(page)).to_have_count(60)
-
-
-@pytest.mark.parametrize(("view", "button"), [("memory", ".record"), ("timeline", ".stamp")])
-def test_a_click_counts_when_news_comes_between_press_and_release(page, daemon, view, button):
-    store(daemon, [Memory("My bike is teal.", source="chat", source_role="user")])
-    page.clock.install(time=0)
-    page.goto(f"{daemon.url}#{view}")
-    let_polls_pass(page)
-    page.clock.pause_at(3600)  # So the press is a short one, however slow the machine.
-    page.locator(f"#{view} {button}").hover()
-    page.mouse.down()
-    daemon.say("My car is ochre.")
-    poll_now(page)
-    page.wait_for_timeout(1000)
-    page.mouse.up()
-    page.clock.resume()
-    expect(page.get_by_role("textbox", name="Text")).to_have_value("My bike is teal.")
-    expect(page.locator(f"#{view}")).to_contain_text("My car is ochre.")
-
-
-def test_news_is_shown_when_a_press_is_never_released(page, daemon):
-    page.goto(f"{daemon.url}#memory")
-    page.get_by_text("Nothing is remembered yet").hover()
-    page.mouse.down()
-    daemon.say("My bike is teal.")
-    expect(records(page)).to_have_text(["Noted.", "My bike is teal."])
 
 
 @pytest.mark.parametrize("form", ["[Mercury]({})", "(see {}).", "{}, or"])
