@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ..data_prep import topical_chat
 from ..kernel import Memory, Model, PagefaultError
-from ..kernel.forming import CHAT, form
-from ..kernel.notes import parse_facts
+from ..kernel.forming.notes import parse_facts
+from ..kernel.forming.tasks import CHAT, form
 from ..kernel.store import Store
 from .tables import Table, percent
 

@@ -19,7 +19,7 @@ from ..inference.hub import model_folder
 from ..kernel import Limits, Profile
 from ..training.plan import LLAMA_8B, Shape, plain_flops, shared_flops
 from ..training.rows import by_window, read_rows
-from ..training.settings import Settings
+from ..training.settings import Hyperparameters
 from .trainers import Rows, encode, isolated, ours, stock
 
 LIMITS = Limits(memories=12, tokens=700, reloads=1, reload_memories=4, reload_tokens=250)
@@ -28,7 +28,12 @@ _VALID_EXAMPLES = 30
 
 
 def run(
-    conversations: Sequence[Conversation], settings: Settings, limits: Limits, *, windows: int, minutes: float
+    conversations: Sequence[Conversation],
+    settings: Hyperparameters,
+    limits: Limits,
+    *,
+    windows: int,
+    minutes: float,
 ) -> dict[str, Any]:
     """Speed and memory on `windows` shared windows. With `minutes`, also the loss after equal time."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -57,7 +62,7 @@ def run(
         return results
 
 
-def _speed(settings: Settings, rows: Rows) -> dict[str, Any]:
+def _speed(settings: Hyperparameters, rows: Rows) -> dict[str, Any]:
     screened = {size: isolated(stock, settings, rows[: max(BATCH_SIZES)], size).speed for size in BATCH_SIZES}
     batch_size = max(screened, key=screened.__getitem__)
     theirs, mine = isolated(stock, settings, rows, batch_size), isolated(ours, settings, rows)
@@ -73,7 +78,7 @@ def _speed(settings: Settings, rows: Rows) -> dict[str, Any]:
     }
 
 
-def memory(settings: Settings, window: Rows, batch_size: int) -> dict[str, Any]:
+def memory(settings: Hyperparameters, window: Rows, batch_size: int) -> dict[str, Any]:
     """Both recompute, as the 8B plan does. Ours holds a whole window, and theirs one batch of it."""
     lean = replace(settings, recompute=True)
     mine, theirs = isolated(ours, lean, window), isolated(stock, lean, window[:batch_size], batch_size)
@@ -83,7 +88,7 @@ def memory(settings: Settings, window: Rows, batch_size: int) -> dict[str, Any]:
     }
 
 
-def _arithmetic(settings: Settings, chat: ChatFormat, rows: Rows) -> dict[str, Any]:
+def _arithmetic(settings: Hyperparameters, chat: ChatFormat, rows: Rows) -> dict[str, Any]:
     windows, counts = list(encode(rows, chat, settings)), {}
     shapes = {"flops": (Shape.of(settings.model), settings.lora), "flops_8b": (LLAMA_8B, Lora(16, 16, 2.0))}
     for key, (shape, lora) in shapes.items():
@@ -94,7 +99,7 @@ def _arithmetic(settings: Settings, chat: ChatFormat, rows: Rows) -> dict[str, A
 
 
 def _equal_time(
-    settings: Settings, results: dict[str, Any], seconds: float, shared: Rows, own: Rows, valid: Rows
+    settings: Hyperparameters, results: dict[str, Any], seconds: float, shared: Rows, own: Rows, valid: Rows
 ) -> dict[str, Any]:
     """Each gets the examples that its measured speed fits into the time, so its schedule ends on time."""
 

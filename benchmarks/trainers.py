@@ -26,7 +26,7 @@ from ..inference.chat_format import ChatFormat
 from ..inference.loading import Network
 from ..training.examples import Examples
 from ..training.schedule import Schedule
-from ..training.settings import Settings
+from ..training.settings import Hyperparameters
 from ..training.trainer import Trainer
 
 Rows = Sequence[dict[str, Any]]
@@ -52,7 +52,7 @@ def isolated(trainer: Callable[..., Result], *arguments: object) -> Result:
         return pool.submit(trainer, *arguments).result()
 
 
-def ours(settings: Settings, rows: Rows, valid: Rows = ()) -> Run:
+def ours(settings: Hyperparameters, rows: Rows, valid: Rows = ()) -> Run:
     """One pass over `rows`, after one step on the first example to compile kernels."""
     chat = ChatFormat(settings.model)
     warm_up, windows = encode(rows[:1], chat, settings), encode(rows, chat, settings)
@@ -65,7 +65,7 @@ def ours(settings: Settings, rows: Rows, valid: Rows = ()) -> Run:
     return _finish(len(rows), start, trainer.network, chat, valid)
 
 
-def stock(settings: Settings, rows: Rows, batch_size: int, valid: Rows = ()) -> Run:
+def stock(settings: Hyperparameters, rows: Rows, batch_size: int, valid: Rows = ()) -> Run:
     """One pass over `rows` with the prompt masked, after one batch to compile kernels."""
     network, tokenizer = load_stock(settings.model)
     steps, starts = len(rows) // batch_size, []
@@ -105,7 +105,7 @@ def load_stock(model: str) -> tuple[Network, Any]:
     return network, tokenizer
 
 
-def encode(rows: Rows, chat: ChatFormat, settings: Settings) -> Examples:
+def encode(rows: Rows, chat: ChatFormat, settings: Hyperparameters) -> Examples:
     with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
         print("\n".join(map(json.dumps, rows)), file=file, flush=True)
         return Examples(Path(file.name), chat, settings.max_tokens)

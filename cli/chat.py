@@ -14,7 +14,7 @@ from ..kernel import Answer, PagefaultError
 from ..kernel.feedback import Verdict, give_feedback
 from ..kernel.session import Session
 from ..kernel.store import Store
-from ..kernel.text import printable, well_formed
+from ..kernel.text.encoding import printable, well_formed
 from ..runtime.events import ConfirmCall, Done, Event, Failed, Managed, Started, relay_to
 from .chat_output import cited, explain, introduce, show, show_sources
 from .options import (

@@ -5,8 +5,8 @@ from textwrap import shorten
 from typing import Any
 
 from ..kernel import Memory
-from ..kernel.dates import write_day
-from ..kernel.text import printable
+from ..kernel.text.dates import write_day
+from ..kernel.text.encoding import printable
 from ..runtime.events import Done, Event, Faulted, Handled, Paged, Reloaded, Started, Token
 from .terminal import note, notes
 

@@ -12,7 +12,7 @@ from .options import AsJson, ModelName, PresetName
 from .terminal import out, print_json
 
 if TYPE_CHECKING:
-    from ..training.settings import Settings
+    from ..training.settings import Hyperparameters
 
 
 def doctor(
@@ -74,7 +74,7 @@ def doctor(
         out.print(f"The schedule is fitted into {hours:g} h.")
 
 
-def _without_estimates(settings: "Settings", as_json: bool) -> None:
+def _without_estimates(settings: "Hyperparameters", as_json: bool) -> None:
     if as_json:
         print_json({"plan": asdict(settings)})
     else:

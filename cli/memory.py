@@ -11,7 +11,7 @@ from ..kernel import Memory, PagefaultError
 from ..kernel.files import parse_json
 from ..kernel.memory import DETAIL, MAX_CHARACTERS
 from ..kernel.search import search
-from ..kernel.text import printable, trimmed
+from ..kernel.text.encoding import printable, trimmed
 from . import memory_backup, memory_erase, memory_transfer
 from .memory_output import report, show_all, show_one
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope

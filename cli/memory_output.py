@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..kernel import Memory
-from ..kernel.text import printable
+from ..kernel.text.encoding import printable
 from .terminal import note, print_json
 
 _EXCERPT = 160

@@ -110,7 +110,7 @@ def form(
 def _form(
     kernel: Kernel, sources: Sequence[str] | None, name: str | None, calls: int | None, yes: bool
 ) -> dict[str, int]:
-    from ..kernel import forming
+    from ..kernel.forming import tasks as forming
 
     formed = 0
     if total := len(forming.pending(kernel.store, sources)):

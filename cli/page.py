@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ..kernel import Limits, PagefaultError
 from ..kernel.paging.packing import Hit
-from ..kernel.text import printable
+from ..kernel.text.encoding import printable
 from ..kernel.window import line
 from .memory_output import counted
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope, unless_none

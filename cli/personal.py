@@ -8,7 +8,7 @@ from typer import Option
 from ..kernel import PagefaultError
 from ..kernel.store import Store
 from ..kernel.store.tunes import Tunes, trained_on_erased
-from ..kernel.text import printable
+from ..kernel.text.encoding import printable
 from .job_output import reporting
 from .options import DEFAULT_SCOPE, AsJson, Db, Scope
 from .stores import store_path

@@ -10,7 +10,7 @@ from rich.segment import Segment
 from typer import Abort, confirm
 
 from ..kernel import PagefaultError
-from ..kernel.text import printable, terminal_safe_json
+from ..kernel.text.encoding import printable, terminal_safe_json
 
 
 class _Console(Console):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from random import Random
 
-from ..kernel.words import STOP_WORDS
+from ..kernel.text.words import STOP_WORDS
 from .synthetic.wording import training_wording
 
 _CODE = re.compile(

@@ -9,7 +9,7 @@ from ..kernel import Kernel, Limits, Memory, Model, Window
 from ..kernel.feedback import Feedback
 from ..kernel.prompt import Message
 from ..kernel.protocol import defuse
-from ..kernel.utterances import asks
+from ..kernel.text.utterances import asks
 from .conversation import GENERAL, Question
 from .disguise import disguised, draw_disguise
 from .labels import Example, tells

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ..kernel import PagefaultError
 from ..kernel.files import parse_json, read_json
-from ..kernel.text import decode
+from ..kernel.text.encoding import decode
 
 T = TypeVar("T")
 

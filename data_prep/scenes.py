@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from ..kernel import Kernel, Limits, Memory, Window
-from ..kernel.distances import Distances
 from ..kernel.protocol import REFUSAL
+from ..kernel.text.distances import Distances
 from .conversation import GENERAL, Question
 from .labels import Example, tells
 from .lessons import Lesson, without_cut_answers

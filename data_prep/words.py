@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..kernel.words import STOP_WORDS, stems, vocabulary
+from ..kernel.text.words import STOP_WORDS, stems, vocabulary
 
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 # Words that frame a question, and would not be in the message that answers it.

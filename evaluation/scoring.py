@@ -9,7 +9,7 @@ from statistics import fmean
 from nltk.stem import PorterStemmer
 
 from ..data_prep.conversation import Question
-from ..kernel.words import STOP_WORDS
+from ..kernel.text.words import STOP_WORDS
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _DROPPED_WORDS = re.compile(r"\b(a|an|the|and)\b")

@@ -12,7 +12,7 @@ from mlx_lm.utils import common_prefix_len, load_config, load_tokenizer
 from ..kernel import PagefaultError
 from ..kernel.prompt import Message
 from ..kernel.protocol import fault_line
-from ..kernel.text import well_formed
+from ..kernel.text.encoding import well_formed
 from .hub import model_folder
 
 THINK, THINK_END = "<think>", "</think>"

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from ..kernel import PagefaultError
 from ..kernel.paging.models import Embedder
-from ..kernel.text import well_formed
+from ..kernel.text.encoding import well_formed
 from .bert import batches, load_bert
 from .endpoints import is_remote
 from .hub import model_folder

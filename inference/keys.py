@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..kernel import PagefaultError
 from ..kernel.files import home, read_text
-from ..kernel.text import trimmed
+from ..kernel.text.encoding import trimmed
 
 _LINE = re.compile(r"""(?:export\s+)?(\w+)\s*=(?:\s++)?(["']?)(\S*?)\2(?:\s+#.*)?""")
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ..kernel import Limits, Profile, Reply
 from ..kernel.loop import Finish, FinishReason, ToolCall
 from ..kernel.prompt import LATEST_VERSION, Message
-from ..kernel.text import well_formed
-from .apis.request import Chunks, Request, Stopped
+from ..kernel.text.encoding import well_formed
+from .apis.request import ApiRequest, Chunks, Stopped
 from .endpoints import Declined, Endpoint, RemoteError, find_endpoint
 from .options import Options, check_options
 
@@ -78,7 +78,7 @@ class RemoteModel:
         def pieces() -> Iterator[str]:
             nonlocal finish
             spoke, reason, calls = False, None, []
-            for chunk in self._chunks(Request(sent, self.max_tokens, self.options, image or None)):
+            for chunk in self._chunks(ApiRequest(sent, self.max_tokens, self.options, image or None)):
                 if isinstance(chunk, Stopped):
                     reason = chunk.reason
                 elif isinstance(chunk, ToolCall):
@@ -90,7 +90,7 @@ class RemoteModel:
 
         return Reply(pieces(), finish=lambda: finish)
 
-    def _chunks(self, request: Request) -> Chunks:
+    def _chunks(self, request: ApiRequest) -> Chunks:
         if self.endpoint.kind == "claude":
             from .apis.claude import stream
         elif self.name.startswith("ollama:"):

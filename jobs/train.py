@@ -14,17 +14,17 @@ from ..kernel.validation import validate
 from ..training.hub_data import HubData, fetch
 from ..training.plan import plan
 from ..training.run import Event, Job
-from ..training.settings import Settings
+from ..training.settings import Hyperparameters
 from ..training.start import read_start
 from ..training.supervisor import keep_awake, supervise
 from .progress import Note, Progress, Report, duration, silent
 
 
-def make_settings(preset: Preset, **changes: Any) -> Settings:
+def make_settings(preset: Preset, **changes: Any) -> Hyperparameters:
     fields = {"model": preset.model, "bits": preset.bits} | preset.train
     if changes.get("steps") is not None:
         fields.pop("hours", None)  # The preset's clock must not cut a count that the user asked for.
-    return plan(validate(Settings, fields | changes, "The preset's [train]"), this_machine())
+    return plan(validate(Hyperparameters, fields | changes, "The preset's [train]"), this_machine())
 
 
 def continuing(adapter: Path, model: str | None = None) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from ..training.checkpoints import Checkpoints, check_identity
 from ..training.rehearsal import power_warning, rehearse
 from ..training.run import Job
 from ..training.schedule import Schedule
-from ..training.settings import Settings
+from ..training.settings import Hyperparameters
 from ..training.supervisor import announce_training, exclusive, keep_awake
 from . import budget
 from .calibrate import calibrate
@@ -174,7 +174,7 @@ def _as_begun(preset: Preset, folder: Path) -> Preset:
     )
     if not asked or "people" in asked["recipe"] or asked["model"] != make_settings(preset).model:
         return preset
-    train = {name: value for name, value in asked.items() if name in Settings.__annotations__}
+    train = {name: value for name, value in asked.items() if name in Hyperparameters.__annotations__}
     return replace(preset, window=Limits(**asked["window"]), data=asked["recipe"], train=train)
 
 

@@ -7,8 +7,8 @@ from .doubt import names_speaker
 from .owners import SELF, Clause, Owner, Person, asked_about, clauses
 from .paging.packing import Hit
 from .people import relation_of
-from .utterances import asks, is_request
-from .words import stems, vocabulary, words
+from .text.utterances import asks, is_request
+from .text.words import stems, vocabulary, words
 
 MAX_DOUBT = 0.7  # For a model that has not been calibrated.
 _WEIGHED = 6  # Hits. The rest hold little of the belief.

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from .memory import Memory
-from .utterances import asks
+from .text.utterances import asks
+from .text.words import stems
 from .window import Window
-from .words import stems
 
 _COVERED = 0.5  # Of the reply's own words, the share that its sources must hold between them.
 _MOST = 3

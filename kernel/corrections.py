@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from .memory import Memory
-from .words import content_words, vocabulary, words
+from .text.words import content_words, vocabulary, words
 
 RECENT_MATCHES = 50  # How far back one word is followed. It keeps the cost of an add level.
 

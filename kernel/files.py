@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from .errors import PagefaultError
-from .text import decode
+from .text.encoding import decode
 
 
 def home() -> Path:

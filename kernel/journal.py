@@ -15,7 +15,7 @@ from .errors import PagefaultError
 from .files import sync, sync_path
 from .memory import Memory
 from .store.database import create_private, explained
-from .text import trimmed
+from .text.encoding import trimmed
 
 
 @dataclass(frozen=True)

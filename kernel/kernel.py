@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from .attribution import misattribution
-from .distances import Distances
 from .doubt import doubt
 from .drivers import Driver, Request, conversation, in_turn
 from .errors import PagefaultError
 from .handlers import Handler
-from .highlight import highlighted
 from .loop import Answer, Event, Model, run_loop
 from .memory import Memory
+from .paging.highlight import highlighted
 from .paging.marking import MarkingPacker
 from .paging.models import Embedder
 from .paging.packing import Depth, Hit, Packer
@@ -26,6 +25,7 @@ from .profile import Limits, Profile, profile_of
 from .prompt import LATEST_VERSION, prompt_format
 from .protocol import REFUSAL
 from .store import Store
+from .text.distances import Distances
 from .window import CountTokens, Window, estimate_tokens
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from .handlers import Handler
 from .memory import Memory
 from .prompt import Message, build_prompt
 from .protocol import MARKER, REFUSAL, screen
-from .reasoning import after_unopened_reasoning
+from .text.reasoning import after_unopened_reasoning
 from .window import Window
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from .errors import PagefaultError
-from .text import well_formed
+from .text.encoding import well_formed
 
 # The four levels. `type` may also be any word of an application's own, which is then paged like a detail.
 IDENTITY, SUMMARY, DETAIL, MESSAGE = "identity", "summary", "detail", "message"

@@ -12,7 +12,7 @@ from itertools import chain, pairwise
 from typing import Final
 
 from .people import is_occupation, relation_of
-from .words import STOP_WORDS, vocabulary
+from .text.words import STOP_WORDS, vocabulary
 
 
 class Writer(Enum):

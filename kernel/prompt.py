@@ -6,9 +6,9 @@ from datetime import date
 from textwrap import indent
 from typing import TypedDict
 
-from .dates import write_day
 from .errors import PagefaultError
 from .protocol import defuse, fault_line
+from .text.dates import write_day
 from .window import Window
 
 INSTRUCTIONS = (

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Iterable, Sequence
 
-from .reasoning import without_reasoning
+from .text.reasoning import without_reasoning
 
 MARKER = "CONTEXT_NEEDED"
 # Each is held back even while its handler is off, because a model may have been trained to write it.

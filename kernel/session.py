@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from .forming import CHAT
+from .forming.tasks import CHAT
 from .handlers import Handler
 from .kernel import Kernel
 from .loop import Answer, Event, Model

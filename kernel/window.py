@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 
-from .dates import annotate, write_day
 from .memory import IDENTITY, Memory
 from .protocol import defuse
+from .text.dates import annotate, write_day
 
 CountTokens = Callable[[str], int]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..kernel import Model, Profile, Reply
 from ..kernel.profile import profile_of
 from ..kernel.prompt import Message
-from ..kernel.reasoning import without_reasoning
+from ..kernel.text.reasoning import without_reasoning
 
 NOT_ERASED = "Nothing was erased. To erase something, say “forget my …” and name it."
 NOT_STORED = "This is not being stored, so it will not be remembered."

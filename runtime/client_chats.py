@@ -9,7 +9,7 @@ from ..kernel.prompt import Message
 from ..kernel.session import RECENT_MESSAGES, Session
 from ..kernel.store import Store
 from ..kernel.store.rows import CURRENT, among, digest
-from ..kernel.words import stems
+from ..kernel.text.words import stems
 from .templates import unwrap
 
 PLACE = "client_turn"  # In a question's metadata: how many questions came before it in the client's chat.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..kernel import Memory
-from ..kernel.forming import CHAT
+from ..kernel.forming.tasks import CHAT
 from ..kernel.memory import MESSAGE, SUMMARY
 from ..kernel.protocol import defuse
 from ..kernel.store import Store, derived

@@ -22,7 +22,7 @@ from .events import Managed
 from .intents import Forget, Remember, ShowProfile, Unpin, recognize
 from .selection import Selection, read_selection
 from .subjects import Subject
-from .turns import Job
+from .turns import QueuedTurn
 
 ANSWER_SECONDS = 600.0
 _MAX_OPEN = 64
@@ -57,7 +57,7 @@ class Commands:
         self._drop_unstored = drop_unstored
         self._open: dict[_Key, _Question] = {}
 
-    def answer(self, job: Job, store: Store) -> Outcome | None:
+    def answer(self, job: QueuedTurn, store: Store) -> Outcome | None:
         """Act on the answer to a preview, if this message is one."""
         key = _key(job)
         selection = read_selection(job.request.text)
@@ -80,12 +80,12 @@ class Commands:
             self._open[key] = question
         return outcome
 
-    def withdraw(self, job: Job) -> bool:
+    def withdraw(self, job: QueuedTurn) -> bool:
         """The user has moved on, so a later yes is to something else. Return whether a preview was open."""
         key = _key(job)
         return bool(key and self._open.pop(key, None))
 
-    def run(self, intent: Forget | Unpin | ShowProfile, job: Job, session: Session) -> Outcome | None:
+    def run(self, intent: Forget | Unpin | ShowProfile, job: QueuedTurn, session: Session) -> Outcome | None:
         """None if the request turns out not to be about memory."""
         job.check()
         store = session.kernel.store
@@ -102,7 +102,7 @@ class Commands:
             case Unpin(subject):
                 return _unpin(job, store, subject)
 
-    def _forget(self, intent: Forget, job: Job, session: Session) -> Outcome | None:
+    def _forget(self, intent: Forget, job: QueuedTurn, session: Session) -> Outcome | None:
         store = session.kernel.store
         if intent.extent == "everything":
             proposal, count = None, len(erasure.everything(store))
@@ -134,7 +134,7 @@ class Commands:
         return Outcome(text, Managed("asked"))
 
 
-def pin(intent: Remember, job: Job, session: Session, question: Memory, limits: Limits) -> Outcome:
+def pin(intent: Remember, job: QueuedTurn, session: Session, question: Memory, limits: Limits) -> Outcome:
     """Store the message, and its fact as a pinned detail that goes when the message does."""
     store = session.kernel.store
     source = question if intent.fact else next(iter(_last_message(session, question.id).values()), None)
@@ -175,7 +175,7 @@ def since_erasure(history: Sequence[Message]) -> Sequence[Message]:
     return history[erasures[-1] + 1 :] if erasures else history
 
 
-def _key(job: Job) -> _Key | None:
+def _key(job: QueuedTurn) -> _Key | None:
     """A client of the OpenAI API has no session. Its chat is the one whose last reply is the preview."""
     if not job.client:
         return job.scope, job.request.session
@@ -184,7 +184,7 @@ def _key(job: Job) -> _Key | None:
     return (job.scope, digest(last)) if last.startswith(replies.ASKING) else None
 
 
-def _barred(job: Job) -> Outcome | None:
+def _barred(job: QueuedTurn) -> Outcome | None:
     if job.privacy == "incognito":
         return _unchanged(replies.INCOGNITO)
     return _unchanged(replies.READ_ONLY) if job.client and job.request.privacy != "persistent" else None
@@ -227,7 +227,7 @@ def _erase(store: Store, question: _Question, selection: Selection) -> Outcome:
     return Outcome(replies.erased(len(erased), kept), Managed("erased"))
 
 
-def _unpin(job: Job, store: Store, text: str) -> Outcome | None:
+def _unpin(job: QueuedTurn, store: Store, text: str) -> Outcome | None:
     subject = Subject.of(text)
     found = [each for each in store.pinned().values() if each.pinned and subject.is_in(each.content)]
     if not found and not text.lower().startswith(("my ", "that ")):

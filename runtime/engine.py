@@ -21,7 +21,7 @@ from .media import decode_image
 from .models import choose, describe_model, personalised
 from .responder import choice_for
 from .settings import Settings, strictest
-from .turns import Job, TurnRequest
+from .turns import QueuedTurn, TurnRequest
 from .worker import Source, Worker
 
 MAX_QUEUE = 32
@@ -38,7 +38,7 @@ class Engine:
         self._training_lock = home() / "training.lock" if yields_to_training else None
         self.activity = "idle"  # Or "working", or "forming".
         self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._jobs: dict[str, Job] = {}  # Waiting or running.
+        self._jobs: dict[str, QueuedTurn] = {}  # Waiting or running.
         self._lock = threading.RLock()
         self._closed = False
         self._passed = 0  # Turns that wait for a silent server while a later one runs.
@@ -47,7 +47,7 @@ class Engine:
         self._thread.start()
         self._worker = started.result()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: QueuedTurn) -> None:
         """Once this returns, the job is sure to get a last event, and its text is not lost."""
         Store(self.source.db, job.scope).close()  # It checks the scope's name.
         if job.request.image:
@@ -67,7 +67,7 @@ class Engine:
     def stream(self, request: TurnRequest) -> Generator[Event, None, None]:
         """A turn's events, for a caller in this process. Closing the iterator cancels the turn."""
         events: SimpleQueue[Event] = SimpleQueue()
-        self.submit(job := Job(request, self.source.scope, events.put))
+        self.submit(job := QueuedTurn(request, self.source.scope, events.put))
         try:
             while not isinstance(event := events.get(), Ending):
                 yield event
@@ -193,7 +193,7 @@ class Engine:
             self._passed -= 1
             self.activity = "working"
 
-    def _run_job(self, job: Job) -> None:
+    def _run_job(self, job: QueuedTurn) -> None:
         last: Ending
         try:
             last = self._worker.run(job, self.settings)

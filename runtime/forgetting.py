@@ -8,7 +8,7 @@ from ..kernel import Kernel, Memory
 from ..kernel.memory import DRIVEN, MESSAGE, SUMMARY
 from ..kernel.store import Store, derived, erasure
 from ..kernel.store.rows import among, fold
-from ..kernel.words import stems, telling_words
+from ..kernel.text.words import stems, telling_words
 from .subjects import Subject, holds, is_anothers, is_code
 
 MAX_ITEMS = 40  # A longer list would be confirmed unread.

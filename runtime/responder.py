@@ -15,7 +15,8 @@ from ..inference.models import AnyModel, token_counter
 from ..inference.options import check_options
 from ..inference.remote import Image
 from ..inference.sampling import Sampling
-from ..kernel import Kernel, Memory, Model, PagefaultError, Window, forming
+from ..kernel import Kernel, Memory, Model, PagefaultError, Window
+from ..kernel.forming import tasks as forming
 from ..kernel.loop import Finish
 from ..kernel.prompt import Message
 from ..kernel.protocol import REFUSAL, screen
@@ -32,7 +33,7 @@ from .intents import Remember, recognize
 from .models import Choice, ModelLoader, choose, limits_of, personalised
 from .monitoring import MonitoredModel, monitor
 from .settings import Privacy, Settings
-from .turns import ClientChat, Job, TurnRequest
+from .turns import ClientChat, QueuedTurn, TurnRequest
 
 SESSION_GAP = timedelta(minutes=30)  # A longer silence starts a new session.
 REMOTE_HISTORY_TOKENS = 16_000
@@ -52,7 +53,7 @@ class Responder:
         self.unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
         self._commands = Commands(self._drop_unstored)
 
-    def converse(self, job: Job, settings: Settings, kernel: Kernel) -> Done:
+    def converse(self, job: QueuedTurn, settings: Settings, kernel: Kernel) -> Done:
         """A request to manage memory is answered by code, and any other message by the model."""
         place = None
         if client := job.client:
@@ -91,7 +92,7 @@ class Responder:
         self._load(personalised(choose(settings.model, settings.adapter), store.path, store.scope))
         self.unformed[store.scope] = _ongoing(store, deque()) or ""
 
-    def _session(self, job: Job, kernel: Kernel, place: client_chats.Place | None) -> Session:
+    def _session(self, job: QueuedTurn, kernel: Kernel, place: client_chats.Place | None) -> Session:
         unstored = self.unstored.setdefault((job.scope, job.privacy), deque(maxlen=_UNSTORED_MESSAGES))
         id = place.session if place else job.request.session or _ongoing(kernel.store, unstored)
         return Session(
@@ -104,7 +105,7 @@ class Responder:
             self.loader.cache.decoder.clear()
 
     def _pin(
-        self, job: Job, settings: Settings, session: Session, question: Memory, intent: Remember
+        self, job: QueuedTurn, settings: Settings, session: Session, question: Memory, intent: Remember
     ) -> Done:
         choice = self._choice(job, settings)
         outcome = pin(intent, job, session, question, limits_of(choice))
@@ -118,7 +119,7 @@ class Responder:
 
     def _ask_model(
         self,
-        job: Job,
+        job: QueuedTurn,
         settings: Settings,
         session: Session,
         question: Memory,
@@ -136,7 +137,7 @@ class Responder:
             self.unformed[job.scope] = session.id
         return done
 
-    def _choice(self, job: Job, settings: Settings) -> Choice:
+    def _choice(self, job: QueuedTurn, settings: Settings) -> Choice:
         return personalised(choice_for(job.request, settings), self.loader.store.path, job.scope)
 
     def _load(self, choice: Choice) -> AnyModel:
@@ -144,7 +145,7 @@ class Responder:
             self.unformed.clear()  # What was said to one model is not sent to the next unasked.
         return self.loader.load(choice)
 
-    def _model(self, job: Job, settings: Settings, image: Image | None = None) -> AnyModel:
+    def _model(self, job: QueuedTurn, settings: Settings, image: Image | None = None) -> AnyModel:
         job.check()
         choice = self._choice(job, settings)
         if choice != self.loader.choice:
@@ -165,7 +166,13 @@ class Responder:
         return model.with_caution(job.request.caution)
 
     def _answer(
-        self, job: Job, settings: Settings, session: Session, question: Memory, model: AnyModel, pins: bool
+        self,
+        job: QueuedTurn,
+        settings: Settings,
+        session: Session,
+        question: Memory,
+        model: AnyModel,
+        pins: bool,
     ) -> Done:
         names = settings.handlers if job.request.handlers is None else job.request.handlers
         handlers = self.toolbox.handlers(names, job.confirm)
@@ -216,7 +223,7 @@ class Responder:
             ),
         )
 
-    def pass_through(self, job: Job, client: ClientChat, settings: Settings) -> Done:
+    def pass_through(self, job: QueuedTurn, client: ClientChat, settings: Settings) -> Done:
         """Pass a client's own request straight to the model. Nothing is recalled or stored."""
         system = [Message(role="system", content=client.instructions)] if client.instructions else []
         with self.loader.untuned(self._model(job, settings)) as model:
@@ -230,7 +237,9 @@ class Responder:
         return Done(text, usage=usage, finish_reason=finish.reason, tool_calls=list(finish.tool_calls))
 
 
-def _question(job: Job, session: Session, place: client_chats.Place | None, image: Image | None) -> Memory:
+def _question(
+    job: QueuedTurn, session: Session, place: client_chats.Place | None, image: Image | None
+) -> Memory:
     """The user's message: the stored one if a client sends it again."""
     if place and place.question and media.image_of(session.kernel.store, place.question) == image:
         return place.question
@@ -240,7 +249,7 @@ def _question(job: Job, session: Session, place: client_chats.Place | None, imag
 
 
 @contextmanager
-def _marking_a_stop(job: Job, session: Session, question: Memory) -> Iterator[None]:
+def _marking_a_stop(job: QueuedTurn, session: Session, question: Memory) -> Iterator[None]:
     try:
         yield
     except Interrupted:
@@ -266,7 +275,7 @@ def _with_client(
     return ClientModel(inner, replace(client, history=history), question.content, room), told
 
 
-def _report(job: Job, settings: Settings, outcome: Outcome) -> Done:
+def _report(job: QueuedTurn, settings: Settings, outcome: Outcome) -> Done:
     """The events of any other turn, so that a client need not know of these."""
     job.emit(Token(outcome.text))
     job.emit(outcome.event)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ..kernel.words import vocabulary
+from ..kernel.text.words import vocabulary
 
 _YES = vocabulary(
     "yes y yeah yep yup yea sure ok okay confirm confirmed correct absolutely definitely ahead proceed"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..kernel.store.rows import fold
-from ..kernel.words import STOP_WORDS, stem, stems, telling_words, vocabulary, words
+from ..kernel.text.words import STOP_WORDS, stem, stems, telling_words, vocabulary, words
 
 _VAGUE = stems("detail info information stuff thing fact everything anything ever")
 _FORMER = vocabulary("old previous former earlier")

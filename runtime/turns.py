@@ -63,7 +63,7 @@ class ClientChat:
 
 
 @dataclass
-class Job:
+class QueuedTurn:
     request: TurnRequest
     scope: str
     emit: Callable[[Event], None]

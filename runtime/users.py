@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote
 
 from ..kernel import PagefaultError
 from ..kernel.store import Store
-from ..kernel.text import well_formed
+from ..kernel.text.encoding import well_formed
 
 _LONGEST_NAME = 256
 

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inference.saved_cache import erasures
-from ..kernel import Kernel, Memory, PagefaultError, forming
+from ..kernel import Kernel, Memory, PagefaultError
+from ..kernel.forming import tasks as forming
 from ..kernel.paging.models import Embedder, find_model
 from ..kernel.store import Store
 from ..tools.drivers import DRIVERS
@@ -25,7 +26,7 @@ from .models import ModelLoader, choose, personalised
 from .monitoring import monitor
 from .responder import Responder
 from .settings import Settings
-from .turns import Job
+from .turns import QueuedTurn
 
 _OPEN_SCOPES = 8
 _VECTORS_AT_ONCE = 16
@@ -73,7 +74,7 @@ class Worker:
             self._kernels.pop(idle).close()
         return kernel
 
-    def run(self, job: Job, settings: Settings) -> Done:
+    def run(self, job: QueuedTurn, settings: Settings) -> Done:
         """Emit the turn's events, and return its last."""
         self.problem = None
         self.forget_erased()

@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..kernel import PagefaultError
-from ..kernel.text import well_formed
+from ..kernel.text.encoding import well_formed
 from ..runtime.errors import NotFound, QueueFull, Rejected, RemoteError, Unavailable, Unsupported
 
 _STATUSES = {

@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from ..kernel.store import Store
 from ..runtime.engine import Engine
 from ..runtime.events import Ending, Event
-from ..runtime.turns import ClientChat, Job, TurnRequest
+from ..runtime.turns import ClientChat, QueuedTurn, TurnRequest
 from ..runtime.users import scope_for
 from .detached import DetachedTurn
 from .errors import HttpError
@@ -68,7 +68,7 @@ class Context:
                 yield event
             yield event
 
-        await run_in_threadpool(self.engine.submit, job := Job(turn, self.scope, emit, client))
+        await run_in_threadpool(self.engine.submit, job := QueuedTurn(turn, self.scope, emit, client))
         if detached:
             turns, key = self.request.app.state.detached, (self.scope, job.id)
             turns[key] = DetachedTurn(events(), on_end=lambda: turns.pop(key))

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from ..kernel.text import well_formed
+from ..kernel.text.encoding import well_formed
 from ..kernel.window import estimate_tokens
 from ..runtime.settings import Name
 from ..runtime.worker import Worker

@@ -15,7 +15,7 @@ from ..data_prep import imports
 from ..data_prep.imports.files import Progress
 from ..data_prep.imports.times import AmbiguousDate
 from ..kernel import Memory, PagefaultError
-from ..kernel.forming import CHAT
+from ..kernel.forming.tasks import CHAT
 from ..kernel.memory import DETAIL, DRIVEN, IDENTITY, MESSAGE, SUMMARY
 from ..kernel.store import erasure
 from ..kernel.store.export import export

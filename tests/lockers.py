@@ -12,7 +12,7 @@ from pagefault.kernel import Kernel, Limits, Memory, Window
 from pagefault.kernel.feedback import give_feedback
 from pagefault.kernel.prompt import build_prompt
 from pagefault.kernel.session import Session
-from pagefault.training.settings import Settings
+from pagefault.training.settings import Hyperparameters
 
 GYM, POOL = "What is my gym locker?", "What is my pool locker?"
 LIMITS = Limits(memories=4, tokens=200, reloads=1, reload_memories=2, reload_tokens=100)
@@ -52,4 +52,4 @@ def marked_chat(db, replies=12):
 
 def tiny_settings(model, **changes):
     fields = {"bits": 4, "lora": Lora(2, 8, 2.0), "learning_rate": 1e-2, "max_tokens": 512, "validations": 2}
-    return Settings(model, **fields | changes)
+    return Hyperparameters(model, **fields | changes)

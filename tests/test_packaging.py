@@ -7,7 +7,7 @@ from import_rules import MAY_IMPORT, ROOT, breaches
 
 
 def test_the_wheel_holds_every_source_and_data_file(tmp_path):
-    source, folders = tmp_path / "source", [*MAY_IMPORT, "cli", "compat"]
+    source, folders = tmp_path / "source", [*MAY_IMPORT, "cli"]
     for folder in folders:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("__init__.py", "__main__.py", "py.typed"):

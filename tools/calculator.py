@@ -10,7 +10,7 @@ from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
 from ..kernel import Handler, PagefaultError
-from ..kernel.dates import write_day
+from ..kernel.text.dates import write_day
 
 MAX_CHARACTERS = 300  # With no powers, this also bounds the size of every number and the nesting.
 

@@ -7,7 +7,7 @@ from ..inference.chat_format import ChatFormat
 from ..kernel import PagefaultError
 from ..kernel.prompt import LATEST_VERSION
 from .examples import Examples, Provenance, read_provenance
-from .settings import Settings
+from .settings import Hyperparameters
 from .start import read_start
 
 
@@ -23,7 +23,7 @@ class Data:
         return f"{self.train.hash}-{self.valid.hash}"
 
 
-def open_data(path: Path, chat: ChatFormat, settings: Settings) -> Data:
+def open_data(path: Path, chat: ChatFormat, settings: Hyperparameters) -> Data:
     """`path` is one file, or a folder with train.jsonl. Without a valid.jsonl, some rows are held out."""
 
     provenance = read_provenance(path)

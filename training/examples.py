@@ -20,7 +20,7 @@ from ..kernel.prompt import FORMATS
 from ..kernel.protocol import MARKER
 from ..kernel.validation import validate
 from .rows import Row, by_window, parse_rows, read_lines
-from .turns import Turn, encode_turns, join_turns
+from .turns import Exchange, encode_turns, join_turns
 
 _CACHE_VERSION = 3  # Raise it when the same file would be encoded differently.
 _TOKENS = datasets.List(datasets.Value("int32"))
@@ -186,7 +186,7 @@ def _encode_windows(
         yield from (_share_prefix(examples) | {"faults": faults} for examples in windows)
 
 
-def _share_prefix(examples: Sequence[tuple[Row, Turn]]) -> dict[str, Any]:
+def _share_prefix(examples: Sequence[tuple[Row, Exchange]]) -> dict[str, Any]:
     first = examples[0][1]
     # Each branch keeps a token of its prompt, because that position predicts the reply.
     shared = min(common_prefix_len(first.prompt, turn.prompt[:-1]) for _, turn in examples)

@@ -28,7 +28,7 @@ from .examples import Branch, SharedWindow
 from .forward import Context, Layout, lay_out, run_block
 from .packing import pack
 from .plain import plain_logits
-from .settings import Settings
+from .settings import Hyperparameters
 
 DISTILLED_KIND = "general"
 
@@ -46,7 +46,7 @@ class Scores:
 class Objective:
     network: Network
     marker: int | None  # The marker's first token. None for data with no faults.
-    settings: Settings
+    settings: Hyperparameters
 
     @cached_property
     def shares_prefix(self) -> bool:

@@ -16,7 +16,7 @@ from ..kernel import Limits, PagefaultError
 from ..kernel.files import read_json
 from .examples import Branch, SharedWindow
 from .packing import REPLY_TOKENS
-from .settings import Settings
+from .settings import Hyperparameters
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ _MATMUL_SHARE = 0.65  # Of a step's time, as measured on a CPU.
 LLAMA_8B = Shape(32, 4096, 14336, 32, 8, 128, 128256, tied=False, bits=4)
 
 
-def memory_parts(shape: Shape, settings: Settings, tokens: int, *, metal: bool) -> dict[str, float]:
+def memory_parts(shape: Shape, settings: Hyperparameters, tokens: int, *, metal: bool) -> dict[str, float]:
     """Estimated bytes at the peak of a step on a window of `tokens`, questions included."""
     number = 2 if metal else 4  # Bytes of an activation.
     bits = shape.bits or settings.bits
@@ -98,7 +98,7 @@ def memory_parts(shape: Shape, settings: Settings, tokens: int, *, metal: bool) 
     }
 
 
-def plan(settings: Settings, machine: Machine) -> Settings:
+def plan(settings: Hyperparameters, machine: Machine) -> Hyperparameters:
     """Settle what depends on the model's shape and this machine's memory."""
     skeleton = open_skeleton(settings.model)
     lora = replace(settings.lora, layers=min(settings.lora.layers, len(skeleton.layers)))
@@ -117,7 +117,7 @@ def typical_window(limits: Limits) -> SharedWindow:
     return SharedWindow([0] * min(limits.tokens, 50 * limits.memories), [Branch([0] * 28, [0] * 8)] * 10)
 
 
-def step_seconds(shape: Shape, settings: Settings, window: SharedWindow) -> float:
+def step_seconds(shape: Shape, settings: Hyperparameters, window: SharedWindow) -> float:
     """The step's arithmetic, at a share of the speed at which this machine multiplies matrices now."""
     dtype = mx.float16 if mx.metal.is_available() else mx.float32
     x, weight = mx.ones((1024, shape.width), dtype), mx.ones((2048, shape.width), dtype)

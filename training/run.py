@@ -25,7 +25,7 @@ from .data import open_data
 from .metrics import MetricsLog
 from .ranks import is_lead, lead_value
 from .schedule import Schedule
-from .settings import Settings
+from .settings import Hyperparameters
 from .start import read_start
 from .trainer import Trainer
 
@@ -38,7 +38,7 @@ _MAX_SKIPS = 5  # Non-finite steps in a row.
 class Job:
     data: Path
     out: Path
-    settings: Settings
+    settings: Hyperparameters
 
 
 def train(

@@ -5,14 +5,14 @@ import random
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .settings import Settings
+from .settings import Hyperparameters
 
 _WARMUP = 0.03
 
 
 @dataclass(frozen=True)
 class Schedule:
-    settings: Settings
+    settings: Hyperparameters
     windows: int  # In the training data.
 
     @property

@@ -32,7 +32,7 @@ class LrSchedule:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     model: str
     bits: int  # For a base that is not quantized yet.
     lora: Lora

@@ -22,13 +22,13 @@ from .metrics import auroc
 from .plain import recompute_blocks
 from .precision import mix_precision
 from .ranks import lead_arrays
-from .settings import Settings
+from .settings import Hyperparameters
 
 _MAX_GRADIENT_NORM = 1.0
 
 
 class Trainer:
-    def __init__(self, settings: Settings, marker: int | None) -> None:
+    def __init__(self, settings: Hyperparameters, marker: int | None) -> None:
         self.group = mx.distributed.init()
         if settings.windows_per_step < (ranks := self.group.size()):
             raise PagefaultError(f"{ranks} machines need --windows-per-step of at least {ranks}.")

@@ -15,18 +15,18 @@ _LANDMARK = 16  # Characters at a prompt's end, by which it is found again in th
 
 
 @dataclass(frozen=True)
-class Turn:
+class Exchange:
     prompt: list[int]
     reply: list[int]
     last_turn: int = 0  # Where the prompt's last message starts.
     unscored: list[int] = field(default_factory=list)  # Places in `reply` that hold what others said.
 
 
-def encode_turns(row: Row, chat: ChatFormat, path: Path) -> list[Turn]:
+def encode_turns(row: Row, chat: ChatFormat, path: Path) -> list[Exchange]:
     try:
         if not row.messages:
             first, *rest = chat.encode_document(row.record["text"])
-            return [Turn([first], rest)]
+            return [Exchange([first], rest)]
         if row.record.get("tools") or not all(map(_is_plain, row.messages)):
             return [_templated(row, place, chat) for place in row.learned]
         return [_plain(row, place, chat) for place in row.learned]
@@ -34,7 +34,7 @@ def encode_turns(row: Row, chat: ChatFormat, path: Path) -> list[Turn]:
         raise PagefaultError(f"{path}, line {row.line}: {error}") from error
 
 
-def join_turns(turns: list[Turn]) -> list[Turn]:
+def join_turns(turns: list[Exchange]) -> list[Exchange]:
     """One sequence for a whole chat. A template that rewrites earlier turns keeps them apart."""
     joined = turns[:1]
     for turn in turns[1:]:
@@ -44,7 +44,7 @@ def join_turns(turns: list[Turn]) -> list[Turn]:
             continue
         between = turn.prompt[len(seen) :]
         unscored = [*last.unscored, *range(len(last.reply), len(last.reply) + len(between))]
-        joined[-1] = Turn(last.prompt, last.reply + between + turn.reply, last.last_turn, unscored)
+        joined[-1] = Exchange(last.prompt, last.reply + between + turn.reply, last.last_turn, unscored)
     return joined
 
 
@@ -52,12 +52,12 @@ def _is_plain(message: Message) -> bool:
     return message.keys() == {"role", "content"} and message["role"] in ("system", "user", "assistant")
 
 
-def _plain(row: Row, place: int, chat: ChatFormat) -> Turn:
+def _plain(row: Row, place: int, chat: ChatFormat) -> Exchange:
     prompt, reply = row.messages[:place], row.messages[place]["content"]
-    return Turn(chat.encode_prompt(prompt), chat.encode_reply(reply), chat.last_turn_start(prompt))
+    return Exchange(chat.encode_prompt(prompt), chat.encode_reply(reply), chat.last_turn_start(prompt))
 
 
-def _templated(row: Row, place: int, chat: ChatFormat) -> Turn:
+def _templated(row: Row, place: int, chat: ChatFormat) -> Exchange:
     """A turn of a chat with tools or reasoning, which only the model's own template can write out."""
     *history, message = messages = [dict(each) for each in row.messages[: place + 1]]
     reasoning = [each.pop("reasoning_content", None) for each in messages][-1]
@@ -74,7 +74,7 @@ def _templated(row: Row, place: int, chat: ChatFormat) -> Turn:
         reply = f"{opening}{chat.escape(reasoning)}\n{THINK_END}\n\n{reply}"
     tokens = chat.encode_rendered(reply)
     end = next((n for n, token in enumerate(tokens) if token in chat.stop_tokens), None)
-    return Turn(
+    return Exchange(
         chat.encode_rendered(prompt), [*tokens, chat.end_of_turn] if end is None else tokens[: end + 1]
     )
 

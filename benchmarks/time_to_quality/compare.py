@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 from ...kernel.files import read_json, write_json
-from ...training.settings import Settings
+from ...training.settings import Hyperparameters
 from ..trainers import isolated
 from . import runs
 from .runs import Outcome
@@ -20,7 +20,7 @@ SWEEP_SHARE = 0.25  # Of mlx-lm's time. Both are swept on runs of this length.
 
 @dataclass(frozen=True)
 class Comparison:
-    settings: Settings
+    settings: Hyperparameters
     folder: Path  # The rows, and each finished run, which is not made again.
     seconds: float  # That mlx-lm trains for.
     cpu_time: bool = False

@@ -15,7 +15,7 @@ from ...inference.hardware import this_machine
 from ...inference.preset import choose_preset
 from ...kernel.paging.models import Embedder
 from ...training.rows import by_window, read_rows
-from ...training.settings import Settings
+from ...training.settings import Hyperparameters
 from .. import decoding, train, turn
 from ..tables import Table
 from .compare import Comparison
@@ -32,7 +32,11 @@ MEASURES = {
 
 
 def comparisons(
-    conversations: Sequence[Conversation], corpora: Path, settings: Settings, work: Path, **options: Any
+    conversations: Sequence[Conversation],
+    corpora: Path,
+    settings: Hyperparameters,
+    work: Path,
+    **options: Any,
 ) -> dict[str, Comparison]:
     """What an earlier call left in `work` for the same settings is used again."""
     work /= hashlib.sha256(json.dumps(settings.identity()).encode()).hexdigest()[:8]

@@ -21,7 +21,7 @@ from ...inference.chat_format import ChatFormat
 from ...training.data import open_data
 from ...training.rows import read_rows
 from ...training.schedule import Schedule
-from ...training.settings import Settings
+from ...training.settings import Hyperparameters
 from ...training.trainer import Trainer
 from ..trainers import load_stock
 
@@ -39,7 +39,7 @@ class Outcome:
 class _Timer:
     """It starts after the first step, which builds kernels."""
 
-    def __init__(self, settings: Settings, cpu_time: bool) -> None:
+    def __init__(self, settings: Hyperparameters, cpu_time: bool) -> None:
         self.schedule = Schedule(replace(settings, steps=_ENDLESS), windows=1)
         self.clock: Callable[[], float] = time.process_time if cpu_time else time.monotonic
         self.steps, self.seconds, self.start = 0, 0.0, 0.0
@@ -57,7 +57,7 @@ class _Timer:
         return self.schedule.progress(self.steps, self.seconds) >= 1
 
 
-def ours(settings: Settings, folder: Path, cpu_time: bool) -> Outcome:
+def ours(settings: Hyperparameters, folder: Path, cpu_time: bool) -> Outcome:
     chat = ChatFormat(settings.model)
     data, timer, examples = open_data(folder, chat, settings), _Timer(settings, cpu_time), 0
     trainer = Trainer(settings, chat.marker[0] if data.has_faults else None)
@@ -72,7 +72,7 @@ def ours(settings: Settings, folder: Path, cpu_time: bool) -> Outcome:
     )
 
 
-def stock(settings: Settings, folder: Path, cpu_time: bool) -> Outcome:
+def stock(settings: Hyperparameters, folder: Path, cpu_time: bool) -> Outcome:
     """mlx-lm's own loop, loss and Adam, with the prompt masked."""
     network, tokenizer = load_stock(settings.model)
     mx.random.seed(settings.seed)
@@ -106,7 +106,7 @@ def stock(settings: Settings, folder: Path, cpu_time: bool) -> Outcome:
     return Outcome(timer.seconds, timer.steps, timer.steps * settings.windows_per_step, loss)
 
 
-def _loss(settings: Settings, folder: Path, weights: dict[str, mx.array]) -> float:
+def _loss(settings: Hyperparameters, folder: Path, weights: dict[str, mx.array]) -> float:
     """The mean cross-entropy of the replies' tokens. With faults, that is mlx-lm's objective and not ours."""
     scorer = Trainer(settings, marker=None)
     set_lora_weights(scorer.network, weights, folder)

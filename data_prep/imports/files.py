@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from ...kernel import PagefaultError
-from ...kernel.text import decoding, trimmed
+from ...kernel.text.encoding import decoding, trimmed
 from .json_stream import LENIENT, TooLong, values
 from .notes import Note
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 import ijson
 
 from ...kernel import PagefaultError
-from ...kernel.text import well_formed
+from ...kernel.text.encoding import well_formed
 
 MAX_DEPTH = 10_000
 LENIENT = json.JSONDecoder(strict=False)  # Allows a raw tab or line break inside a string.

@@ -3,7 +3,7 @@
 import json
 import re
 
-from ...kernel.reasoning import DELIMITERS
+from ...kernel.text.reasoning import DELIMITERS
 
 # ChatGPT and LibreChat wrap citations, and names that they link, in private-use characters.
 _MARKED = re.compile("\ue200([^\ue200\ue201]*)\ue201")

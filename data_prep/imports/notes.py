@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from pathlib import PurePath
 
 from ...kernel import Memory, PagefaultError
-from ...kernel.markdown import front_matter, outline
 from ...kernel.store.rows import fold
+from ...kernel.text.markdown import front_matter, outline
 from .items import NOTES, Item, Skip, made_up_id
 from .times import AmbiguousDate, DateOrder, parse_time
 

@@ -12,7 +12,7 @@ from random import Random
 from typing import Any
 
 from ...kernel import Memory
-from ...kernel.utterances import rebuts
+from ...kernel.text.utterances import rebuts
 from ..conversation import Conversation, Question
 
 _START, _DAYS = date(2024, 2, 1), 60

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ...kernel import Memory
-from ...kernel.distances import Distances
+from ...kernel.text.distances import Distances
 from ..conversation import GENERAL, Conversation, Question
 
 PEOPLE = "made-up people"  # As a source.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import date, timedelta
 
-from ...kernel.dates import write_day
+from ...kernel.text.dates import write_day
 from ..conversation import GENERAL, Question
 from .draft import Draft
 from .wording import Fact

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from functools import cache
 from random import Random
 
-from ...kernel.dates import write_day
+from ...kernel.text.dates import write_day
 from ..conversation import Conversation, Question
 from .draft import Draft
 from .drills import drill_wording

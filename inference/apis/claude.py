@@ -7,13 +7,13 @@ import anthropic
 
 from ...kernel.loop import ToolCall
 from ..endpoints import Endpoint
-from .request import THINKING_TOKENS, Chunks, Json, Request, Stopped
+from .request import THINKING_TOKENS, ApiRequest, Chunks, Json, Stopped
 
 _AS_THEY_ARE = ("temperature", "top_p", "top_k")
 _CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 
 
-def stream(endpoint: Endpoint, client: Any, request: Request) -> Chunks:
+def stream(endpoint: Endpoint, client: Any, request: ApiRequest) -> Chunks:
     calls: dict[int, list[str]] = {}  # The id, the name, and the pieces of the arguments.
     with endpoint.explained(anthropic), _create(endpoint, client, request) as events:
         for event in events:
@@ -29,7 +29,7 @@ def stream(endpoint: Endpoint, client: Any, request: Request) -> Chunks:
         yield ToolCall(id, name, "".join(arguments) or "{}")
 
 
-def _create(endpoint: Endpoint, client: Any, request: Request) -> Any:
+def _create(endpoint: Endpoint, client: Any, request: ApiRequest) -> Any:
     messages = request.messages
     if request.image:
         source = {"type": "base64", "media_type": request.image[0], "data": request.image[1]}
@@ -65,7 +65,7 @@ def _message(message: Json) -> Json:
     return {"role": "assistant", "content": blocks}
 
 
-def _options(request: Request) -> Json:
+def _options(request: ApiRequest) -> Json:
     options = request.options
     body = {name: options[name] for name in _AS_THEY_ARE if name in options}
     if "stop" in options:

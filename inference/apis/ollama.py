@@ -9,7 +9,7 @@ import openai
 from ...kernel.loop import ToolCall
 from ...kernel.window import estimate_tokens
 from ..endpoints import Endpoint, RemoteError
-from .request import THINKING_TOKENS, Chunks, Json, Request, Stopped
+from .request import THINKING_TOKENS, ApiRequest, Chunks, Json, Stopped
 
 _SMALLEST_CONTEXT, _LARGEST_KEPT = 8192, 32_768
 _IN_OPTIONS = (
@@ -19,7 +19,7 @@ _IN_OPTIONS = (
 _contexts: dict[tuple[str, str], int] = {}  # The largest so far, since each change loads the model again.
 
 
-def stream(endpoint: Endpoint, client: Any, request: Request) -> Chunks:
+def stream(endpoint: Endpoint, client: Any, request: ApiRequest) -> Chunks:
     url = f"{endpoint.url.removesuffix('/v1')}/api/chat"
     # OpenAI's client brings the retries, the time-outs and the errors. The reply is JSON Lines.
     raw = {"cast_to": object, "stream": True, "stream_cls": openai.Stream[object]}
@@ -36,7 +36,7 @@ def stream(endpoint: Endpoint, client: Any, request: Request) -> Chunks:
                 yield Stopped(chunk.get("done_reason", "stop"))
 
 
-def _body(endpoint: Endpoint, request: Request) -> Json:
+def _body(endpoint: Endpoint, request: ApiRequest) -> Json:
     options = request.options
     # gpt-oss cannot stop thinking, and takes only a level.
     think = options.get("reasoning_effort", "low" if "gpt-oss" in endpoint.model else "none")
@@ -57,7 +57,7 @@ def _body(endpoint: Endpoint, request: Request) -> Json:
     return body | {"truncate": False, "options": sampling | {"num_predict": limit, "num_ctx": context}}
 
 
-def _messages(request: Request) -> list[Json]:
+def _messages(request: ApiRequest) -> list[Json]:
     messages, names = [], {}
     for each in request.messages:
         message = {"role": each["role"], "content": each["content"]}

@@ -8,10 +8,10 @@ import openai
 
 from ...kernel.loop import ToolCall
 from ..endpoints import Endpoint
-from .request import THINKING_TOKENS, Chunks, Request, Stopped
+from .request import THINKING_TOKENS, ApiRequest, Chunks, Stopped
 
 
-def stream(endpoint: Endpoint, client: Any, request: Request) -> Chunks:
+def stream(endpoint: Endpoint, client: Any, request: ApiRequest) -> Chunks:
     calls: dict[int, dict[str, str]] = defaultdict(lambda: defaultdict(str))
     refused = False
     with endpoint.explained(openai), _create(endpoint, client, request) as chunks:
@@ -31,7 +31,7 @@ def stream(endpoint: Endpoint, client: Any, request: Request) -> Chunks:
         yield ToolCall(call["id"] or f"call_{uuid4().hex}", call["name"], call["arguments"] or "{}")
 
 
-def _create(endpoint: Endpoint, client: Any, request: Request) -> Any:
+def _create(endpoint: Endpoint, client: Any, request: ApiRequest) -> Any:
     messages = request.messages
     if request.image:
         url = "data:{};base64,{}".format(*request.image)

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Request:
+class ApiRequest:
     messages: list[Json]
     max_tokens: int
     options: Mapping[str, Any]  # See `options.py`.

@@ -27,7 +27,7 @@ from ...training.plain import traced
 from ...training.plan import Shape, memory_parts
 from ...training.rehearsal import power_warning
 from ...training.run import Job
-from ...training.settings import Settings
+from ...training.settings import Hyperparameters
 from ...training.supervisor import keep_awake, supervise
 from ...training.trainer import Trainer
 from .models import save_model
@@ -163,8 +163,8 @@ def _store(folder: Path) -> Gap:
         return Gap("4417" not in kernel.page("What is my locker?").text, 0)
 
 
-def _settings(model: str, **changes: Any) -> Settings:
-    return replace(Settings(model, 4, Lora(2, 4, 2.0), learning_rate=1e-2, max_tokens=4096), **changes)
+def _settings(model: str, **changes: Any) -> Hyperparameters:
+    return replace(Hyperparameters(model, 4, Lora(2, 4, 2.0), learning_rate=1e-2, max_tokens=4096), **changes)
 
 
 def _tokens(count: int) -> list[int]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..store.index import SearchIndex
 from ..store.passages import MAX_PASSAGES
-from ..words import stem
+from ..text.words import stem
 from .catalog import Floats, Places, View
 from .matching import MAX_TERMS, Keywords, Meaning, Term, numbers, scaled, score_terms, standard_scores
 from .query import Query

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from ..store.passages import PIECE
-from ..words import content_words, stem, words
+from ..text.words import content_words, stem, words
 
 
 def excerpt(text: str, question: str, fits: Callable[[str], bool]) -> str | None:

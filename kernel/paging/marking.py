@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..distances import Distances
 from ..memory import Memory
 from ..store.passages import LONG
+from ..text.distances import Distances
 from ..window import CountTokens, Window, header, lay_out, line, marked
 from .excerpts import excerpt
 from .packing import Hit, Packer

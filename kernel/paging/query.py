@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from ..dates import Mention, Period, date_mentions, named_period, relative_mentions, weekday_mentions
 from ..memory import Memory
 from ..store.rows import digest
-from ..words import content_words, vocabulary, words
+from ..text.dates import Mention, Period, date_mentions, named_period, relative_mentions, weekday_mentions
+from ..text.words import content_words, vocabulary, words
 
 _MAX_WORDS = 48  # Of a pasted document, only the two ends are searched for.
 _FAINT_WEIGHT = 0.1  # Speakers and dates have their own signals, and a name is mostly someone's greeting.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dates import Period
 from ..store.traits import Flag
+from ..text.dates import Period
 from .catalog import Floats, Places, View
 from .matching import Keywords, Meaning
 from .query import Query

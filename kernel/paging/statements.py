@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from ..dates import MONTHS, NUMBERS
 from ..memory import Memory
 from ..owners import Person, clauses
 from ..people import relation_of
-from ..words import STOP_WORDS, stem, words
+from ..text.dates import MONTHS, NUMBERS
+from ..text.words import STOP_WORDS, stem, words
 
 _MAX_CHARACTERS = 600  # What a longer message changes, it nearly always says first.
 _MONTH = "|".join(month[:3].lower() + f"(?:{month[3:]})?" for month in MONTHS if month != "May")

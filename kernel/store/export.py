@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from typing import Any
 
-from ..text import terminal_safe_json
+from ..text.encoding import terminal_safe_json
 from . import media
 from .audit import Entry
 from .database import explained, snapshot

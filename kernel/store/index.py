@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import corrections
 from ..memory import Memory
-from ..words import content_words, words
+from ..text.words import content_words, words
 from . import traits
 from .passages import LONG, MAX_PASSAGES, split_passages
 from .rows import digest

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from ..memory import Memory
-from ..words import stem, stems, telling_words
+from ..text.words import stem, stems, telling_words
 from . import derived
 from .rows import among, digest, fold
 from .store import Store

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from ..corrections import announces_change
 from ..memory import Memory
-from ..words import stems
+from ..text.words import stems
 from .reader import Reader
 from .rows import CURRENT, VISIBLE, digest
 

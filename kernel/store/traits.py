@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from ..corrections import announces_change
-from ..dates import relative_mentions
 from ..memory import MESSAGE, SUMMARY, Memory
-from ..utterances import is_inquiry, is_request, rebuts
-from ..words import content_words, split_identifiers, vocabulary, words
+from ..text.dates import relative_mentions
+from ..text.utterances import is_inquiry, is_request, rebuts
+from ..text.words import content_words, split_identifiers, vocabulary, words
 from .rows import digest
 
 # A record's fields, with codes that `struct` and NumPy both read.

@@ -13,7 +13,7 @@ from pagefault.cli.app import app
 from pagefault.data_prep.conversation import Conversation, Question
 from pagefault.inference.generation import LocalModel
 from pagefault.kernel import Memory, PagefaultError, Profile, Reply
-from pagefault.kernel.dates import write_day
+from pagefault.kernel.text.dates import write_day
 from pagefault.kernel.window import estimate_tokens
 
 

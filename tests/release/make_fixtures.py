@@ -2,8 +2,6 @@
 
     git worktree add ../released/pagefault 4ec3dde
     PYTHONPATH=../released:../released/pagefault/tests:tests python -P -m release.make_fixtures
-
-It needs LoCoMo in PAGEFAULT_LOCOMO.
 """
 
 import json
@@ -19,13 +17,11 @@ import pagefault.inference  # It must set MLX up before anything imports MLX.
 
 # isort: split
 from lockers import GYM, POOL, prompt, tiny_settings, write_examples
-from release import scenes, surface
+from release import scenes
 from release.scenes import FIXTURES, SCOPES
 from scripted import Scripted
 from tiny import save_model
 
-from pagefault.data_prep.locomo import read_locomo
-from pagefault.inference.generation import LocalModel
 from pagefault.kernel import Kernel, Memory
 from pagefault.kernel.forming import form
 from pagefault.kernel.store import erasure
@@ -119,23 +115,10 @@ def make_checkpoint(scratch):
     pin("losses", [row["loss"] for row in MetricsLog(unbroken.out).rows() if row["event"] == "step"])
 
 
-def make_surface():
-    pin("names", {module: surface.names(module) for module in surface.modules()})
-    pin("commands", surface.commands())
-    pin("routes", surface.routes())
-
-
-def make_digests():
-    model = LocalModel.open(adapter=Path(pagefault.__file__).with_name("adapters") / "reference")
-    pin("conv0", scenes.prompt_digests(model, read_locomo(Path(os.environ["PAGEFAULT_LOCOMO"]))[0]))
-
-
 if __name__ == "__main__":
     FIXTURES.mkdir()
     with tempfile.TemporaryDirectory() as folder, chdir(FIXTURES):
         os.environ["PAGEFAULT_HOME"] = folder
-        make_surface()
         make_store(Path(folder))
         make_adapter(Path(folder))
         make_checkpoint(Path(folder))
-        make_digests()

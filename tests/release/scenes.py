@@ -1,6 +1,5 @@
 """What the release does to make the fixtures, and today's code to compare. It uses released names only."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -12,13 +11,12 @@ from pathlib import Path
 import mlx.core as mx
 import numpy as np
 
-from pagefault.data_prep.conversation import open_conversation
 from pagefault.inference.adapters import Lora
 from pagefault.inference.generation import LocalModel
 from pagefault.kernel import Kernel, Memory
 from pagefault.tools.calculator import CALCULATOR
 from pagefault.training.run import Job
-from pagefault.training.settings import Settings
+from pagefault.training.settings import Hyperparameters
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SCOPES = ("user:default", "user:ilse")
@@ -49,7 +47,7 @@ def contents(store):
 
 def training_job():
     """Its paths are relative, so that the checkpoint names no machine's folder."""
-    settings = Settings("base", 4, Lora(1, 4, 2.0), 1e-2, 512, steps=6, validations=1, save_every=3)
+    settings = Hyperparameters("base", 4, Lora(1, 4, 2.0), 1e-2, 512, steps=6, validations=1, save_every=3)
     return Job(Path("examples"), Path("run"), settings)
 
 
@@ -113,18 +111,4 @@ def prompts(model):
         with Kernel.open(":memory:", embedder=None, count_tokens=model.format.count_tokens) as kernel:
             kernel.add(memories)
             _, found[name] = recorder.ask(kernel, gym, replies, **{"limits": model.limits} | options)
-    return found
-
-
-def prompt_digests(model, conversation, embedder=None):
-    """For each question: digests of its first prompt and of its reload, and whether it is doubted."""
-    recorder, limits, found = Recorder(model), replace(model.limits, max_doubt=1.0), []
-    with open_conversation(conversation, embedder=embedder, count_tokens=model.format.count_tokens) as kernel:
-        for question in conversation.questions:
-            replies = [f"CONTEXT_NEEDED: {' '.join(question.text.split()[-3:])}", "Yes."]
-            answer, rounds = recorder.ask(
-                kernel, question.text, replies, limits=limits, today=conversation.today
-            )
-            digests = [hashlib.sha256(json.dumps(tokens).encode()).hexdigest()[:12] for tokens in rounds]
-            found.append(" ".join([*digests, *["doubted"] * (answer.doubt > model.limits.max_doubt)]))
     return found

@@ -8,7 +8,7 @@ from release.scenes import FIXTURES, SCOPES, ToyEmbedder, contents, open_adapter
 
 from pagefault.inference.adapters import read_manifest
 from pagefault.kernel import Kernel
-from pagefault.kernel.forming import pending
+from pagefault.kernel.forming.tasks import pending
 from pagefault.kernel.store import Store, erasure
 from pagefault.kernel.store.verify import verify
 from pagefault.training.metrics import MetricsLog

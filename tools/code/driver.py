@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...kernel import Hit, Memory, Request
 from ...kernel.drivers import Searchable
 from ...kernel.memory import DRIVEN
-from ...kernel.words import split_identifiers, stems
+from ...kernel.text.words import split_identifiers, stems
 
 CODE = f"{DRIVEN}code"  # The type of a symbol's memory.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from ...kernel.markdown import headings
+from ...kernel.text.markdown import headings
 
 MAX_CHARACTERS = 1200  # Of one part, so that several fit in a window.
 

@@ -12,7 +12,7 @@ from .draft import new_folder
 from .llama_cpp import Progress, write_lora, write_model
 from .ollama import context_size, modelfile
 from .peft import torch_base, write_peft
-from .source import Source, base_weights, merged_weights, open_source
+from .source import TunedModel, base_weights, merged_weights, open_source
 from .template import JINJA_FILE
 
 FORMATS = ("peft", "gguf", "ollama")
@@ -56,7 +56,7 @@ def export_adapter(
     return Export(format, out, source.manifest.base_model, source.manifest.fault_threshold, files, usage)
 
 
-def _carry_card(draft: Path, source: Source) -> str:
+def _carry_card(draft: Path, source: TunedModel) -> str:
     """Copy the card, with any edits, and the files that it names. Return its text."""
     write_card(draft, source.manifest)  # For an adapter that has lost its own.
     for name in (_CARD, MANIFEST, "metrics.svg"):
@@ -65,7 +65,7 @@ def _carry_card(draft: Path, source: Source) -> str:
     return f"{read_text(draft / _CARD).rstrip()}\n\nThe base model's own licence applies too.\n"
 
 
-def _peft(draft: Path, source: Source) -> str:
+def _peft(draft: Path, source: TunedModel) -> str:
     write_peft(draft, source)
     write_text(draft / JINJA_FILE, source.layout.jinja)
     base = torch_base(source) or f"<the unquantized original of {source.manifest.base_model}>"
@@ -77,7 +77,7 @@ def _peft(draft: Path, source: Source) -> str:
     )
 
 
-def _gguf(draft: Path, source: Source, card: str, with_base: bool, on_progress: Progress) -> str:
+def _gguf(draft: Path, source: TunedModel, card: str, with_base: bool, on_progress: Progress) -> str:
     write_lora(draft / "adapter.gguf", source, card)
     write_text(draft / JINJA_FILE, source.layout.jinja)
     if with_base:
@@ -90,7 +90,7 @@ def _gguf(draft: Path, source: Source, card: str, with_base: bool, on_progress: 
     )
 
 
-def _ollama(draft: Path, source: Source, card: str, on_progress: Progress) -> str:
+def _ollama(draft: Path, source: TunedModel, card: str, on_progress: Progress) -> str:
     # Merged at 16 bits: rounding to 4 can erase the tune, and recent Ollama takes no ADAPTER line.
     write_model(draft / "model.gguf", source, merged_weights(source), card, on_progress)
     write_text(draft / "Modelfile", modelfile(source, "model.gguf", card))

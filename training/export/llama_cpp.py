@@ -11,7 +11,7 @@ import numpy as np
 from mlx_lm.models.rope_utils import Llama3RoPE
 
 from ...kernel import PagefaultError
-from .source import Source
+from .source import TunedModel
 from .vocabulary import add_vocabulary
 
 Progress = Callable[[float, str], None]  # The fraction written, and the last tensor's name.
@@ -24,7 +24,7 @@ _ARCHITECTURES = {
 }
 
 
-def write_lora(path: Path, source: Source, card: str) -> None:
+def write_lora(path: Path, source: TunedModel, card: str) -> None:
     writer = _writer(path, source, gguf.GGUFType.ADAPTER, card)
     writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
     writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, source.alpha)
@@ -36,7 +36,7 @@ def write_lora(path: Path, source: Source, card: str) -> None:
 
 
 def write_model(
-    path: Path, source: Source, weights: dict[str, mx.array], card: str, on_progress: Progress
+    path: Path, source: TunedModel, weights: dict[str, mx.array], card: str, on_progress: Progress
 ) -> None:
     """Empties `weights`, since a reference left there would keep each tensor in memory once it is read."""
     writer = _writer(path, source, gguf.GGUFType.MODEL, card)
@@ -52,7 +52,7 @@ def write_model(
     _stream(writer, tensors, on_progress)
 
 
-def _writer(path: Path, source: Source, kind: str, card: str) -> gguf.GGUFWriter:
+def _writer(path: Path, source: TunedModel, kind: str, card: str) -> gguf.GGUFWriter:
     writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[_ARCHITECTURES[source.args.model_type]])
     writer.add_type(kind)
     writer.add_name(Path(source.manifest.base_model).name)
@@ -60,7 +60,7 @@ def _writer(path: Path, source: Source, kind: str, card: str) -> gguf.GGUFWriter
     return writer
 
 
-def _add_shape(writer: gguf.GGUFWriter, source: Source) -> None:
+def _add_shape(writer: gguf.GGUFWriter, source: TunedModel) -> None:
     args = source.args
     if not args.max_position_embeddings:
         raise PagefaultError(f"The config of {source.manifest.base_model} lacks max_position_embeddings.")
@@ -78,16 +78,16 @@ def _add_shape(writer: gguf.GGUFWriter, source: Source) -> None:
     writer.add_rope_freq_base(args.rope_theta)
 
 
-def _is_llama(source: Source) -> bool:
+def _is_llama(source: TunedModel) -> bool:
     return bool(_ARCHITECTURES[source.args.model_type] == gguf.MODEL_ARCH.LLAMA)
 
 
-def _renamer(source: Source) -> Callable[[str], str]:
+def _renamer(source: TunedModel) -> Callable[[str], str]:
     names = gguf.get_tensor_name_map(_ARCHITECTURES[source.args.model_type], source.args.num_hidden_layers)
     return lambda key: names.get_name(key, try_suffixes=(".weight", ".bias"))
 
 
-def _reorder_rows(source: Source, name: str, tensor: mx.array) -> mx.array:
+def _reorder_rows(source: TunedModel, name: str, tensor: mx.array) -> mx.array:
     """MLX rotates a head's row i with row i + half. For Llama, but not Qwen, llama.cpp rotates neighbours."""
     if not _is_llama(source) or not (".attn_q." in name or ".attn_k." in name):
         return tensor
@@ -95,7 +95,7 @@ def _reorder_rows(source: Source, name: str, tensor: mx.array) -> mx.array:
     return tensor[halves.swapaxes(1, 2).flatten()]
 
 
-def _rope_factors(source: Source) -> dict[str, mx.array]:
+def _rope_factors(source: TunedModel) -> dict[str, mx.array]:
     """Llama 3 stretches its long wavelengths, and llama.cpp reads by how much from a tensor."""
     scaling = source.args.rope_scaling or {}
     kind = scaling.get("type") or scaling.get("rope_type", "default")

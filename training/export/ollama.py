@@ -4,13 +4,13 @@ import math
 
 from ...kernel import Limits, Window
 from ...kernel.prompt import build_prompt
-from .source import Source
+from .source import TunedModel
 from .vocabulary import stop_tokens
 
 _BESIDE_MEMORIES = 2048  # Tokens for the instructions, the question and the reply.
 
 
-def modelfile(source: Source, weights: str, card: str) -> str:
+def modelfile(source: TunedModel, weights: str, card: str) -> str:
     lines = [
         f"FROM ./{weights}",
         f"TEMPLATE {_quoted(source.layout.go)}",
@@ -24,7 +24,7 @@ def modelfile(source: Source, weights: str, card: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def context_size(source: Source) -> int:
+def context_size(source: TunedModel) -> int:
     """Room for a fully reloaded window, which Ollama would otherwise cut without telling its client."""
     # The kernel pages for a model behind an API by the default limits.
     memories = max(

@@ -8,7 +8,7 @@ from safetensors.numpy import save
 
 from ...inference.hub import model_folder
 from ...kernel.files import write_json
-from .source import Source
+from .source import TunedModel
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json")
 _ORIGINALS = {
@@ -17,7 +17,7 @@ _ORIGINALS = {
 }
 
 
-def write_peft(folder: Path, source: Source) -> None:
+def write_peft(folder: Path, source: TunedModel) -> None:
     tensors = {
         f"base_model.model.{module}.lora_{letter}.weight": np.ascontiguousarray(matrix)
         for module, pair in source.pairs.items()
@@ -44,7 +44,7 @@ def write_peft(folder: Path, source: Source) -> None:
             shutil.copyfile(base / name, folder / name)
 
 
-def torch_base(source: Source) -> str | None:
+def torch_base(source: TunedModel) -> str | None:
     """PyTorch cannot read MLX's quantized weights, so it needs the model that they were made from."""
     name = source.manifest.base_model
     return _ORIGINALS.get(name) if source.saved_quantized else name

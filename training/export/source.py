@@ -15,7 +15,7 @@ from .template import Layout, read_layout
 
 
 @dataclass(frozen=True)
-class Source:
+class TunedModel:
     folder: Path
     manifest: Manifest
     # By module: A (rank, in) and B (out, rank). Other runtimes hold the transposes of MLX's matrices.
@@ -36,7 +36,7 @@ class Source:
         return int(getattr(args, "head_dim", None) or args.hidden_size // args.num_attention_heads)
 
 
-def open_source(folder: Path) -> Source:
+def open_source(folder: Path) -> TunedModel:
     manifest = read_manifest(folder)
     if manifest.method != "lora":
         raise PagefaultError(
@@ -53,10 +53,12 @@ def open_source(folder: Path) -> Source:
     pairs = _read_pairs(folder / WEIGHTS)
     if outside := [module for module in pairs if ".layers." not in module]:
         raise PagefaultError(f"Export takes adapters of a model's blocks, and {folder} adapts {outside[0]}.")
-    return Source(folder, manifest, pairs, network.args, "quantization" in config, chat, read_layout(chat))
+    return TunedModel(
+        folder, manifest, pairs, network.args, "quantization" in config, chat, read_layout(chat)
+    )
 
 
-def base_weights(source: Source) -> dict[str, mx.array]:
+def base_weights(source: TunedModel) -> dict[str, mx.array]:
     """In float32, and lazy: none is read until it is evaluated, and it is freed when it is dropped."""
     # The adapter was fitted to the rounded weights, so those are the ones to hand on.
     network, _ = open_network(source.manifest.base_model, source.manifest.bits)
@@ -68,7 +70,7 @@ def base_weights(source: Source) -> dict[str, mx.array]:
     }
 
 
-def merged_weights(source: Source) -> dict[str, mx.array]:
+def merged_weights(source: TunedModel) -> dict[str, mx.array]:
     """W + scale * BA, as lazy as the base's."""
     weights = base_weights(source)
     for path, (a, b) in source.pairs.items():

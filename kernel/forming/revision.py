@@ -7,15 +7,15 @@ from functools import lru_cache
 from typing import Any
 from uuid import uuid4
 
+from ..memory import DETAIL, IDENTITY, Memory
+from ..people import relation_of
+from ..store import Store
+from ..store.derived import CHECKED, DENIES, FORMED, OUTDATED, formed, mark, sources, unmarked, withdraw
+from ..store.rows import CURRENT, VISIBLE, digest, fold
+from ..text.words import stem, stems, vocabulary, words
 from .assertions import assertions
 from .facts import Fact, denied_by
-from .memory import DETAIL, IDENTITY, Memory
 from .notes import opening, parse_facts
-from .people import relation_of
-from .store import Store
-from .store.derived import CHECKED, DENIES, FORMED, OUTDATED, formed, mark, sources, unmarked, withdraw
-from .store.rows import CURRENT, VISIBLE, digest, fold
-from .words import stem, stems, vocabulary, words
 
 _FACTS = f"type IN ('{IDENTITY}', '{DETAIL}')"
 _NOT_REJECTED = "json_extract(metadata, '$.unsupported') IS NULL"

@@ -1,6 +1,6 @@
 import pytest
 
-from pagefault.kernel.text import well_formed
+from pagefault.kernel.text.encoding import well_formed
 
 
 @pytest.mark.parametrize(

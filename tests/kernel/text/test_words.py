@@ -1,6 +1,6 @@
 import pytest
 
-from pagefault.kernel.words import stems
+from pagefault.kernel.text.words import stems
 
 
 @pytest.mark.parametrize(

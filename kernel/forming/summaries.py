@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from ..corrections import announces_change
+from ..owners import Clause, Person, clauses
+from ..people import relation_of
+from ..text.words import STOP_WORDS, stem, telling_words, vocabulary, words
 from .assertions import NEGATION, assertions, is_past
-from .corrections import announces_change
-from .owners import Clause, Person, clauses
-from .people import relation_of
-from .words import STOP_WORDS, stem, telling_words, vocabulary, words
 
 # A number with its sign, its currency and the word after it, which may be its unit.
 _QUANTITY = re.compile(

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from ..corrections import announces_change
+from ..owners import SELF, Person
+from ..people import may_be_several, relation_of
+from ..text.words import STOP_WORDS, stems, telling_words, vocabulary, words
 from .assertions import NEGATION, Assertion, is_past
-from .corrections import announces_change
 from .identity import I_AM, IDENTITY_ATTRIBUTES, identity_in, is_name
-from .owners import SELF, Person
-from .people import may_be_several, relation_of
-from .words import STOP_WORDS, stems, telling_words, vocabulary, words
 
 _ADVERBS = r"(?: (?:now|still|also|just|really|actually|currently|already|only|usually|always|often))*"
 _THING = r"(?:my|our) (?:new |current )?(?P<attribute>[\w'’-]+(?: [\w'’-]+){0,5}?)"

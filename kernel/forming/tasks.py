@@ -9,9 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .errors import EmptyReply, PagefaultError
-from .loop import Model
-from .memory import DETAIL, SUMMARY, Memory
+from ..errors import EmptyReply, PagefaultError
+from ..loop import Model
+from ..memory import DETAIL, SUMMARY, Memory
+from ..prompt import Message
+from ..protocol import screen
+from ..store import Store
+from ..store.derived import OUTDATED, READ, SUMMARIZED, formed, mark, unmarked
+from ..store.rows import CURRENT, VISIBLE, among
 from .notes import (
     MAX_INPUT,
     facts_prompt,
@@ -22,12 +27,7 @@ from .notes import (
     statements,
     summary_prompt,
 )
-from .prompt import Message
-from .protocol import screen
 from .revision import keep_fact, recheck, retract
-from .store import Store
-from .store.derived import OUTDATED, READ, SUMMARIZED, formed, mark, unmarked
-from .store.rows import CURRENT, VISIBLE, among
 
 CHAT = "chat"  # The `source` of the turns that chat stores.
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagefault.kernel import Kernel, Memory
-from pagefault.kernel.dates import weekday_mentions
-from pagefault.kernel.distances import Distances
+from pagefault.kernel.text.dates import weekday_mentions
+from pagefault.kernel.text.distances import Distances
 
 TODAY = date(2024, 6, 12)  # A Wednesday.
 

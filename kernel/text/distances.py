@@ -10,9 +10,9 @@ from typing import Self
 
 from dateutil.relativedelta import relativedelta
 
+from ..memory import Memory
+from ..window import header
 from .dates import Mention, Period, calendar_mentions, relative_mentions, write_day
-from .memory import Memory
-from .window import header
 
 _UNITS = "(?:day|sleep|night|week|month|year)s"
 _ASKS_DISTANCE = re.compile(

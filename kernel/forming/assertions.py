@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .owners import SELF, Owner, clauses_by_sentence, sentences
-from .words import words
+from ..owners import SELF, Owner, clauses_by_sentence, sentences
+from ..text.words import words
 
 _MAX_CLAUSE = 200  # Characters. A longer one is no single fact, and the bound keeps later patterns quick.
 

@@ -4,8 +4,8 @@ from itertools import permutations
 import pytest
 
 from pagefault.kernel import Memory, Reply
-from pagefault.kernel.forming import form
-from pagefault.kernel.revision import recheck
+from pagefault.kernel.forming.revision import recheck
+from pagefault.kernel.forming.tasks import form
 from pagefault.kernel.store import Store, derived, erasure
 
 GHENT, BERGEN = "I live in Ghent.", "I moved to Bergen."

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from pagefault.kernel import Memory, PagefaultError, Reply
-from pagefault.kernel.forming import form, pending
+from pagefault.kernel.forming.tasks import form, pending
 from pagefault.kernel.store import Store, erasure
 
 FACTS = {

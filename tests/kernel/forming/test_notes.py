@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagefault.kernel.notes import MAX_INPUT, Fact, opening, parse_facts, parse_summary, statements
-from pagefault.kernel.words import words
+from pagefault.kernel.forming.notes import MAX_INPUT, Fact, opening, parse_facts, parse_summary, statements
+from pagefault.kernel.text.words import words
 
 
 def believed(message):

@@ -4,7 +4,7 @@ from scripted import Scripted
 
 from pagefault.kernel import Kernel
 from pagefault.kernel.errors import EmptyReply
-from pagefault.kernel.reasoning import without_reasoning
+from pagefault.kernel.text.reasoning import without_reasoning
 
 THOUGHT = "I could write CONTEXT_NEEDED: boats."
 REASONED = [

@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import islice
 
-from .distances import Distances
-from .paging.excerpts import excerpt
-from .paging.packing import Hit
-from .utterances import asks
-from .window import CountTokens, Window, line
+from ..text.distances import Distances
+from ..text.utterances import asks
+from ..window import CountTokens, Window, line
+from .excerpts import excerpt
+from .packing import Hit
 
 _TOKENS = 44  # Of one line. A longer one is cut to the part that matches the question.
 _CLOSE = 0.6  # Of the best hit's belief.

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagefault.kernel.dates import annotate, named_period, relative_mentions
+from pagefault.kernel.text.dates import annotate, named_period, relative_mentions
 
 MONDAY = date(2023, 5, 8)
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]

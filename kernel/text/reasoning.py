@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from .errors import EmptyReply
+from ..errors import EmptyReply
 
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
 # What opens reasoning, and what closes it.

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..owners import sentences
+from ..prompt import Message
+from ..protocol import defuse
+from ..text.words import stems
 from .assertions import assertions
 from .facts import Fact, facts_in, may_state_fact
 from .identity import IDENTITY_ATTRIBUTES
-from .owners import sentences
-from .prompt import Message
-from .protocol import defuse
 from .summaries import is_supported
-from .words import stems
 
 __all__ = [
     "IDENTITY_ATTRIBUTES",

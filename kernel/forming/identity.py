@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from .people import is_occupation
-from .words import STOP_WORDS, vocabulary
+from ..people import is_occupation
+from ..text.words import STOP_WORDS, vocabulary
 
 I_AM = r"(?:i['’]?m|i am|we['’]re|we are)(?: (?:now|still|currently|actually))?"
 _I = r"(?:i|we)(?:['’]?ve| have)?(?: (?:now|still|currently|actually|just|recently|finally))*"
