@@ -1,13 +1,12 @@
-"""Whether the window suits a person's own chat: what it holds, shows as a change, and doubts."""
+"""Whether the window suits a person's own chat: what it holds, and shows as a change."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
 from ..evaluation.trials import PEOPLE, open_trials
 from ..kernel import Kernel, Limits, Window
-from ..kernel.attribution import MAX_DOUBT, misattribution
 from ..kernel.paging.models import Embedder
 from ..kernel.window import CountTokens
 from .tables import Table, percent
@@ -87,31 +86,3 @@ def changes_of_mind(
     return Table(
         "Changes of mind in Schema-Guided Dialogue, which nothing is fitted on", ["%", "cases"], rows
     )
-
-
-def doubts(
-    conversations: Mapping[str, Sequence[Conversation]], embedder: Embedder | None, count_tokens: CountTokens
-) -> Table:
-    """What the kernel refuses by itself, with no model."""
-    rows: dict[str, list[float | None]] = {}
-    for source, group in conversations.items():
-        refused: dict[bool, list[float]] = {False: [], True: []}
-        for question, doubt in doubted(group, embedder, count_tokens):
-            refused[question.answer is None].append(doubt > MAX_DOUBT)
-        rows[source] = [figure for found in refused.values() for figure in (percent(found), len(found))]
-    return Table(
-        "Refused by the kernel's doubt", ["% answerable", "of", "% about the wrong person", "of"], rows
-    )
-
-
-def doubted(
-    conversations: Sequence[Conversation], embedder: Embedder | None, count_tokens: CountTokens
-) -> Iterator[tuple[Question, float]]:
-    for conversation in conversations:
-        with open_conversation(conversation, embedder=embedder, count_tokens=count_tokens) as kernel:
-            for question in conversation.questions:
-                if question.answer is not None or question.category in ("owner", "adversarial"):
-                    _, hits = kernel.explain(
-                        question.text, SMALL.memories, SMALL.tokens, today=conversation.today
-                    )
-                    yield question, misattribution(question.text, hits)

@@ -6,7 +6,6 @@ from pathlib import Path
 from ..data_prep.conversation import Conversation
 from ..data_prep.people import read_people
 from ..data_prep.sgd import read_sgd
-from ..evaluation.trials import LOCOMO, PEOPLE
 from ..inference.vector_cache import CachedEmbedder
 from ..kernel import Limits, Model
 from ..kernel.paging.models import Embedder
@@ -28,7 +27,6 @@ def run(
     on_step("Paging for the held-out people")
     people = read_people(held_out=True)
     small, large = (everyday.run(people, embedder, count_tokens, each) for each in (everyday.SMALL, Limits()))
-    doubts = everyday.doubts({PEOPLE: people, LOCOMO: conversations[LOCOMO]}, embedder, count_tokens)
     dialogues = read_sgd(corpora / "sgd-train-023.json.gz") if corpora else []
     minds = everyday.changes_of_mind(dialogues, embedder, count_tokens)
     recalls, *more = recall.run(conversations, embedder, count_tokens, ablate=False, on_step=on_step)
@@ -49,4 +47,4 @@ def run(
         **{f"paging time to version 1's, messages: {size}": row[1] for size, row in speed.rows.items()},
     }
     summary = Table("Everyday memory", ["measured"], {name: [figure] for name, figure in figures.items()})
-    return [summary, small, large, minds, doubts, recalls, *more, speed, *ingestion]
+    return [summary, small, large, minds, recalls, *more, speed, *ingestion]

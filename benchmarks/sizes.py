@@ -18,11 +18,10 @@ _THRESHOLD = 0.5  # For all of them, so that none gains from having been calibra
 def run(
     adapters: Sequence[Path], limit: int, embedder: Embedder | None, tick: Callable[[], None] = lambda: None
 ) -> Table:
-    """The kernel's doubt is off, so every refusal is the model's."""
     rows: dict[str, list[float | None]] = {}
     for adapter in adapters:
         manifest = read_manifest(adapter)
-        asked = EvalSet(validation_people(limit), adapter_profile(adapter).without_doubt(), embedder)
+        asked = EvalSet(validation_people(limit), adapter_profile(adapter), embedder)
         tuned = CachedModel(manifest.base_model, manifest.bits, adapter)
         name = manifest.base_model.rpartition("/")[2]
         rows[f"{name}, untuned"] = [0, *_figures(predict(asked, replace(tuned, adapter=None).at(None), tick))]

@@ -60,8 +60,6 @@ def explain(events: list[Event]) -> str:
                 lines.append(f"{handler}: {request}")
             case Reloaded(window):
                 lines.append(window.text)
-            case Done(refused=True, faults=[], doubt=doubt):
-                lines.append(f"The best matches were said by someone else: doubt {doubt:.2f}")
             case Done(fault_probability=probability) if probability is not None:
                 lines.append(f"Fault probability on the first page: {probability:.2f}")
     return "\n".join(filter(None, lines))

@@ -21,12 +21,8 @@ from .measures import is_answerable
 from .predictions import EvalSet, sample
 from .scoring import answer_f1, is_right, states
 
-MAX_WRONGLY_REFUSED = 0.2  # For prompt version 1.
-MAX_REFUSED = 0.1  # For later ones. Past this, a chat declines plain questions and gains few right refusals.
+MAX_REFUSED = 0.1  # Past this, a chat declines plain questions and gains few right refusals.
 ALWAYS_FAULT = 0.0  # As a threshold.
-MAX_DOUBTED = 0.02  # The share of answerable questions that the kernel's doubt may refuse.
-# Of equal scores, the first wins.
-_MAX_DOUBTS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03)
 _GENERATED_SEED = -1  # A recipe takes no negative seed, so these chats are never trained on.
 
 
@@ -34,19 +30,15 @@ _GENERATED_SEED = -1  # A recipe takes no negative seed, so these chats are neve
 class Trace:
     question: Question
     rounds: list[tuple[float, str]]  # The fault probability, and the answer had it not faulted.
-    doubt: float = 0.0
 
-    def answer(self, threshold: float, max_doubt: float = 1.0) -> str | None:
+    def answer(self, threshold: float) -> str | None:
         """None for a refusal."""
-        if self.doubt > max_doubt:
-            return None
         return next((text for probability, text in self.rounds if probability < threshold and text), None)
 
 
 @dataclass(frozen=True)
 class Point:
     threshold: float
-    max_doubt: float
     f1: float
     refused_unanswerable: float
     wrongly_refused: float
@@ -111,8 +103,8 @@ def trace(
 ) -> list[Trace]:
     """`at` gives the model at a threshold."""
     recorder, traces = _EveryRound(at(NEVER_FAULT), at(ALWAYS_FAULT), eval_set.profile.limits.reloads), []
-    for _, question, answer in eval_set.without_doubt().ask(recorder, tick):
-        traces.append(Trace(question, recorder.rounds, answer.doubt))
+    for _, question, _ in eval_set.ask(recorder, tick):
+        traces.append(Trace(question, recorder.rounds))
         recorder.rounds = []
     return traces
 
@@ -123,7 +115,6 @@ def has_both_kinds(questions: Sequence[Question]) -> bool:
 
 def curve(
     traces: Sequence[Trace],
-    max_doubt: float = 1.0,
     drills: Sequence[Trace] = (),
     everyday: Sequence[Trace] = (),
 ) -> list[Point]:
@@ -136,12 +127,11 @@ def curve(
     return [
         Point(
             threshold,
-            max_doubt,
-            fmean(f1(t.answer(threshold, max_doubt) or "", t.question) for t in answerable),
-            fmean(t.answer(threshold, max_doubt) is None for t in unanswerable),
-            fmean(t.answer(threshold, max_doubt) is None for t in answerable),
+            fmean(f1(t.answer(threshold) or "", t.question) for t in answerable),
+            fmean(t.answer(threshold) is None for t in unanswerable),
+            fmean(t.answer(threshold) is None for t in answerable),
             fmean(_is_right(t, threshold) for t in drills) if drills else None,
-            fmean(right(t.answer(threshold, max_doubt), t.question) for t in everyday) if everyday else None,
+            fmean(right(t.answer(threshold), t.question) for t in everyday) if everyday else None,
         )
         for threshold in _between(
             probability for t in (*traces, *drills, *everyday) for probability, _ in t.rounds
@@ -149,19 +139,11 @@ def curve(
     ]
 
 
-def best(
-    traces: Sequence[Trace],
-    drills: Sequence[Trace] = (),
-    max_doubted: float = 1.0,
-    everyday: Sequence[Trace] = (),
-    max_refused: float = MAX_WRONGLY_REFUSED,
-) -> Point:
-    """The highest score among settings that do not refuse too many real questions."""
-    doubts = [t.doubt for t in (*traces, *everyday) if is_answerable(t.question)]
-    cheap = [each for each in _MAX_DOUBTS if sum(d > each for d in doubts) <= max_doubted * len(doubts)]
-    points = [point for max_doubt in cheap for point in curve(traces, max_doubt, drills, everyday)]
+def best(traces: Sequence[Trace], drills: Sequence[Trace] = (), everyday: Sequence[Trace] = ()) -> Point:
+    """The highest score among thresholds that do not refuse too many real questions."""
+    points = curve(traces, drills, everyday)
     fewest = min(point.wrongly_refused for point in points)
-    allowed = [point for point in points if point.wrongly_refused <= max(fewest, max_refused)]
+    allowed = [point for point in points if point.wrongly_refused <= max(fewest, MAX_REFUSED)]
     return max(allowed, key=lambda point: point.score)
 
 

@@ -29,10 +29,8 @@ class Comparison:
     outcomes: dict[str, list[Outcome]] = field(default_factory=dict)  # "base", "tuned" or both.
     controls: dict[str, list[Outcome]] = field(default_factory=dict)
     curve: list[calibration.Point] = field(default_factory=list)
-    curve_without_doubt: list[calibration.Point] = field(default_factory=list)
     verdicts: dict[str, list[bool | None]] = field(default_factory=dict)
     judge_failures: list[str] = field(default_factory=list)
-    alone: list[Outcome] = field(default_factory=list)  # The adapter's, with the kernel's doubt off.
 
     def results(self) -> dict[str, Any]:
         runs = self.outcomes
@@ -45,14 +43,12 @@ class Comparison:
             "limits": asdict(self.eval_set.profile.limits),
             **{name: _plain(measure(run, self.verdicts.get(name, ()))) for name, run in runs.items()},
             **({"gain": _plain(gains(runs["base"], runs["tuned"]))} if len(runs) == 2 else {}),
-            **({"adapter_alone": _plain(measure(self.alone))} if self.alone else {}),
             "cost": {
                 name: {"tokens": fmean(o.tokens for o in run), "seconds": fmean(o.seconds for o in run)}
                 for name, run in runs.items()
             },
             "controls": {name: _plain(measure(run)) for name, run in self.controls.items()},
             "curve": [asdict(point) for point in self.curve],
-            "curve_without_doubt": [asdict(point) for point in self.curve_without_doubt],
             "judge_failures": self.judge_failures,
         }
 
@@ -81,15 +77,10 @@ def compare_models(
     done = Comparison(eval_set, cached.model, threshold)
     if cached.adapter and base:
         with counting("Base model", count) as tick:  # A copy, which is freed before the other loads.
-            done.outcomes["base"] = predict(
-                eval_set.without_doubt(), replace(cached, adapter=None).at(None), tick
-            )
+            done.outcomes["base"] = predict(eval_set, replace(cached, adapter=None).at(None), tick)
     name, model = "tuned" if cached.adapter else "base", cached.at(threshold)
     with counting(f"{name.capitalize()} model", count) as tick:
         done.outcomes[name] = predict(eval_set, model, tick)
-    if cached.adapter:
-        with counting("Without the kernel's doubt", count) as tick:  # Only what was doubted is new to it.
-            done.alone = predict(eval_set.without_doubt(), model, tick)
 
     for control in get_args(Control) if full else ():
         with counting(f"With {control}", count) as tick:
@@ -97,8 +88,7 @@ def compare_models(
     if full and cached.adapter and calibration.has_both_kinds(eval_set.questions):
         with counting("Every threshold", count) as tick:
             traces = calibration.trace(eval_set, cached.at, tick)
-        done.curve = _thinned(calibration.curve(traces, eval_set.profile.limits.max_doubt))
-        done.curve_without_doubt = _thinned(calibration.curve(traces))
+        done.curve = _thinned(calibration.curve(traces))
     if judge:
         with counting("Judging", count * len(done.outcomes)) as tick:
             done.verdicts = {name: judge.verdicts(run, tick) for name, run in done.outcomes.items()}

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
 from ..kernel import Answer, Handler, Kernel, Model, Profile, Window
@@ -35,9 +35,6 @@ class EvalSet:
     @property
     def questions(self) -> list[Question]:
         return [question for conversation in self.conversations for question in conversation.questions]
-
-    def without_doubt(self) -> Self:
-        return replace(self, profile=self.profile.without_doubt())
 
     def ask(self, model: Model, tick: Tick) -> Iterator[tuple[Conversation, Question, Answer]]:
         for conversation in self.conversations:
@@ -75,11 +72,6 @@ class Outcome:
     @property
     def right(self) -> bool:
         return is_right(None if self.answer.refused else self.answer.text, self.question)
-
-    @property
-    def doubted(self) -> bool:
-        """Whether the kernel refused by itself."""
-        return self.answer.refused and not self.answer.faults
 
     @property
     def recall(self) -> float:

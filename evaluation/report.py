@@ -20,7 +20,7 @@ _TEMPLATES = Environment(
 )
 _SVG = 'xmlns="http://www.w3.org/2000/svg"'  # A file of its own needs it, and a page does not.
 _CONTROL_MEASURES = ("f1", "refused_unanswerable", "wrongly_refused")
-_HEADINGS = {"adapter_alone": "tuned, with doubt off", "gain": "tuned less base, paired"}
+_HEADINGS = {"gain": "tuned less base, paired"}
 
 
 def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
         "names": list(comparison.outcomes),
         "questions": list(zip(*comparison.outcomes.values(), strict=True)),
         "categories": sorted({question.category for question in comparison.eval_set.questions}),
-        "top": 1.0 if any(point.f1 > 0.5 for point in comparison.curve_without_doubt) else 0.5,
+        "top": 1.0 if any(point.f1 > 0.5 for point in comparison.curve) else 0.5,
     }
     write_text(folder / "report.html", _TEMPLATES.get_template("report.html").render(values, xmlns=""))
     if comparison.curve:
@@ -47,7 +47,7 @@ def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
 
 def tables(results: dict[str, Any]) -> list[list[list[str]]]:
     """Rows of text, headings first. A refusal rate never stands without the F1 that it costs."""
-    names = ("base", "tuned", "adapter_alone", "gain")
+    names = ("base", "tuned", "gain")
     main = {_HEADINGS.get(name, name): results[name] for name in names if name in results}
     found = [
         _table(f"{results['questions']} questions: % (95% interval)", main, list(next(iter(main.values()))))

@@ -93,8 +93,11 @@ def read_manifest(folder: Path) -> Manifest:
     if not is_finished(folder):
         raise PagefaultError(f"{folder} is not a finished adapter: it has no {MANIFEST}.")
     fields = read_json(folder / MANIFEST)
-    if isinstance(fields, dict) and fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise PagefaultError(f"{folder} has adapter format {fields['format_version']}. Upgrade pagefault.")
+    match fields:
+        case {"format_version": version} if version != FORMAT_VERSION:
+            raise PagefaultError(f"{folder} has adapter format {version}. Upgrade pagefault.")
+        case {"limits": dict(limits)}:
+            fields["limits"] = stored_limits(limits)
     manifest = validate(Manifest, fields, folder / MANIFEST)
     if manifest.prompt_version not in FORMATS:
         raise PagefaultError(
@@ -102,6 +105,11 @@ def read_manifest(folder: Path) -> Manifest:
             "which this pagefault does not have. Upgrade it."
         )
     return manifest
+
+
+def stored_limits(fields: dict[str, Any]) -> dict[str, Any]:
+    """Files from version 0.1.0 also hold the limit of a veto that the kernel no longer has."""
+    return {name: value for name, value in fields.items() if name != "max_doubt"}
 
 
 def weights_file(folder: Path) -> Path:

@@ -21,7 +21,7 @@ from .decoder import Decoder
 from .drafts import look_up
 from .loading import load_network
 from .preset import choose_preset
-from .profiles import untuned_profile, with_caution
+from .profiles import with_caution
 from .sampling import Sampling, until_stop
 
 _TOPIC_TOKENS = 16
@@ -53,7 +53,7 @@ class LocalModel:
         """An adapter brings its own base model, quantization and profile."""
         if adapter is None:
             preset = choose_preset(model=model)
-            name, profile, activated = preset.model, untuned_profile(preset), False
+            name, profile, activated = preset.model, preset.profile, False
             network, chat = load_network(name, bits or preset.bits), ChatFormat(name)
         else:
             manifest = read_manifest(Path(adapter))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..kernel import PagefaultError, Profile
-from ..kernel.attribution import MAX_DOUBT
 from .adapters import read_manifest
 from .chat_format import ChatFormat
 from .endpoints import is_remote
@@ -21,17 +20,9 @@ def preset_profile(preset: Preset) -> Profile:
     return Profile() if is_remote(preset.model) else _counting(preset.profile, preset.model)
 
 
-def untuned_profile(preset: Preset) -> Profile:
-    """In chat, where nothing has calibrated it. A preset's own doubt, if it sets one, stands."""
-    profile = preset.profile
-    unset = profile.limits.max_doubt == 1 and profile.prompt_version > 1
-    return profile.with_max_doubt(MAX_DOUBT) if unset else profile
-
-
 def with_caution(profile: Profile, caution: float) -> Profile:
-    """Above 0 the model faults and the kernel doubts sooner, and below 0 later."""
-    moved = profile.with_max_doubt(move_threshold(profile.limits.max_doubt, caution) or 0.0)
-    return replace(moved, threshold=move_threshold(profile.threshold, caution))
+    """Above 0 the model faults sooner, and below 0 later."""
+    return replace(profile, threshold=move_threshold(profile.threshold, caution))
 
 
 def move_threshold(threshold: float | None, caution: float) -> float | None:

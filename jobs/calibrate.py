@@ -1,4 +1,4 @@
-"""Setting an adapter's fault threshold and doubt on its validation conversations."""
+"""Setting an adapter's fault threshold on its validation conversations."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -39,17 +39,14 @@ def calibrate(
     with counting(report, "Calibrating", len(real.questions) + len(chats.questions)) as tick:
         traces, others = calibration.trace(real, at, tick), calibration.trace(chats, at, tick)
     drills, everyday = ([], others) if knows_people else (others, [])
-    if manifest.prompt_version == 1:  # As it was released, with no cap on what doubt costs.
-        point = calibration.best(traces, drills, 1.0, everyday)
-    else:
-        point = calibration.best(traces, drills, calibration.MAX_DOUBTED, everyday, calibration.MAX_REFUSED)
+    point = calibration.best(traces, drills, everyday)
     asked = digest([question.text for question in real.questions + chats.questions])
     validation = asdict(point) | {"score": point.score, "questions": asked}
-    profile = replace(real.profile.with_max_doubt(point.max_doubt), threshold=point.threshold)
+    profile = replace(real.profile, threshold=point.threshold)
     write_manifest(adapter, replace(manifest.with_profile(profile), validation=validation))
     report(
         Note(
-            f"Fault threshold {point.threshold:.3f}, max_doubt {point.max_doubt:g}. "
+            f"Fault threshold {point.threshold:.3f}. "
             f"On validation: F1 {point.f1:.1%}, with "
             f"{point.refused_unanswerable:.0%} of unanswerable questions refused, "
             f"and {point.wrongly_refused:.0%} of answerable ones. "

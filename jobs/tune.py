@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,7 @@ from ..evaluation.predictions import sample
 from ..evaluation.replies import digest
 from ..evaluation.report import RESULTS, write_report
 from ..inference import registry
-from ..inference.adapters import is_finished, read_manifest
+from ..inference.adapters import is_finished, read_manifest, stored_limits
 from ..inference.preset import Preset
 from ..kernel import Limits, PagefaultError
 from ..kernel.files import read_json, write_json
@@ -32,6 +33,7 @@ from .prepare import load_locomo, make_recipe, prepare
 from .progress import Note, Report, duration, silent
 from .train import download, make_settings, train
 
+_VERSION = version("pagefault")
 _DEMO_QUESTIONS = 30
 _DEMO_SEED = -2  # Training and calibration draw their chats from other seeds.
 
@@ -122,12 +124,13 @@ class Tuning:
             if not record.exists():
                 raise PagefaultError(f"{job.out} holds another kind of run. Use a new folder.")
             saved = read_json(record)
-            check_identity(saved.pop("asked"), asked, job.out)
+            before, _ = saved.pop("asked"), saved.pop("version", None)
+            check_identity(before | {"window": stored_limits(before["window"])}, asked, job.out)
             return validate(_Fitted, saved, record)
         started = time.monotonic()
         prepare(self.conversations, job.data, recipe, self.preset, self.embedder, report)
         fitted = self._rehearse(job, started, report) if self.conversations else _Fitted(job.settings.hours)
-        write_json(record, {"asked": asked, **asdict(fitted)})
+        write_json(record, {"version": _VERSION, "asked": asked, **asdict(fitted)})
         return fitted
 
     def _rehearse(self, job: Job, started: float, report: Report) -> _Fitted:
@@ -166,16 +169,17 @@ def next_folder(name: str) -> Path:
 
 
 def _as_begun(preset: Preset, folder: Path) -> Preset:
-    """The presets of version 0.1.0 were other ones, and a job that it left unfinished keeps them."""
-    asked = (
-        read_json(folder / "job.json")["asked"]
-        if _has_begun(folder) and (folder / "job.json").exists()
-        else None
-    )
-    if not asked or "people" in asked["recipe"] or asked["model"] != make_settings(preset).model:
+    """Presets change between versions, and a job that an earlier one left unfinished keeps its own."""
+    record = folder / "job.json"
+    if (
+        not (_has_begun(folder) and record.exists())
+        or (saved := read_json(record)).get("version") == _VERSION
+    ):
         return preset
+    asked = saved["asked"]
     train = {name: value for name, value in asked.items() if name in Hyperparameters.__annotations__}
-    return replace(preset, window=Limits(**asked["window"]), data=asked["recipe"], train=train)
+    window = Limits(**stored_limits(asked["window"]))
+    return replace(preset, model=asked["model"], window=window, data=asked["recipe"], train=train)
 
 
 def _has_begun(folder: Path) -> bool:

@@ -9,8 +9,6 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from .attribution import misattribution
-from .doubt import doubt
 from .drivers import Driver, Request, conversation, in_turn
 from .errors import PagefaultError
 from .handlers import Handler
@@ -23,7 +21,6 @@ from .paging.packing import Depth, Hit, Packer
 from .paging.query import second_query
 from .profile import Limits, Profile, profile_of
 from .prompt import LATEST_VERSION, prompt_format
-from .protocol import REFUSAL
 from .store import Store
 from .text.distances import Distances
 from .window import CountTokens, Window, estimate_tokens
@@ -228,12 +225,8 @@ class Kernel:
                 "This adapter was tuned on another person's memories, and answers only them."
             )
         kernel, limits = self.using(profile), limits or profile.limits
-        window, hits = kernel._page(question, limits.memories, limits.tokens, recent, today, False, exclude)
-        mixed_up = doubt(question, hits) if kernel.paging_version == 1 else misattribution(question, hits)
-        if mixed_up > limits.max_doubt:
-            on_event(REFUSAL)
-            return Answer(REFUSAL, True, [], window, 1.0, mixed_up)
-        answer = run_loop(
+        window, _ = kernel._page(question, limits.memories, limits.tokens, recent, today, False, exclude)
+        return run_loop(
             question,
             model,
             window,
@@ -246,7 +239,6 @@ class Kernel:
             on_event=on_event,
             brief=brief,
         )
-        return replace(answer, doubt=mixed_up)
 
     def close(self) -> None:
         self.store.close()

@@ -67,7 +67,6 @@ class Answer:
     faults: list[Fault]
     window: Window  # The first page.
     fault_probability: float | None  # On the first page.
-    doubt: float = 0.0
     finish: Finish = Finish()
     sources: Sequence[Memory] = ()  # What the reply was taken from. See `citation.py`.
 

@@ -1,7 +1,6 @@
 """How a model is spoken to. Data prep, training, calibration, evaluation and chat all follow its profile."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
 
 from .errors import PagefaultError
 from .prompt import LATEST_VERSION, prompt_format
@@ -19,7 +18,6 @@ class Limits:
     reloads: int = 2
     reload_memories: int = 6
     reload_tokens: int = 400
-    max_doubt: float = 1.0  # Above this, the kernel refuses without asking the model. See `doubt.py`.
     highlight: bool = False  # Whether the best memory is repeated beside the question. See `highlight.py`.
 
     def __post_init__(self) -> None:
@@ -41,13 +39,6 @@ class Profile:
     def __post_init__(self) -> None:
         prompt_format(self.prompt_version)
         check_threshold(self.threshold)
-
-    def with_max_doubt(self, max_doubt: float) -> Self:
-        return replace(self, limits=replace(self.limits, max_doubt=max_doubt))
-
-    def without_doubt(self) -> Self:
-        """As before calibration, when every question reaches the model."""
-        return self.with_max_doubt(1.0)
 
 
 def check_threshold(threshold: float | None) -> None:

@@ -103,7 +103,6 @@ class Done:
     refused: bool = False
     faults: list[str] = field(default_factory=list)  # Their topics.
     fault_probability: float | None = None
-    doubt: float = 0.0
     loaded: list[str] = field(default_factory=list)  # The ids of the memories that the model saw.
     stored: bool = False
     question_id: str | None = None

@@ -204,7 +204,6 @@ class Responder:
             refused=answer.refused,
             faults=[fault.topic for fault in answer.faults],
             fault_probability=answer.fault_probability,
-            doubt=answer.doubt,
             loaded=[memory.id for memory in answer.loaded],
             sources=[memory.id for memory in answer.sources],
             stored=turn.stored,

@@ -133,12 +133,12 @@ def test_a_job_that_the_first_release_began_keeps_its_preset(tiny_model, tmp_pat
     assert run(*command, "--preset", "quick.toml")["limits"]["memories"] == 2
 
 
-def test_eval_adds_the_everyday_suite_and_the_adapter_alone(tiny_adapter, tmp_path):
+def test_eval_adds_the_everyday_suite(tiny_adapter, tmp_path):
     results = run(
         "eval", "--adapter", tiny_adapter, "--everyday", "--no-base", "--embedder", "none", "--limit", 4
     )
     assert results["conversations"] == ["conv-0"]
-    assert results["everyday"]["tuned"]["right"]["count"] == results["adapter_alone"]["right"]["count"] == 4
+    assert results["everyday"]["tuned"]["right"]["count"] == results["tuned"]["right"]["count"] == 4
     assert (tmp_path / "results/everyday/report.html").exists()
 
 
@@ -233,7 +233,6 @@ assert not [name for name in sys.modules if name.startswith(("pagefault.cli", "p
         "Calibrating",
         "Base model",
         "Tuned model",
-        "Without the kernel's doubt",
     ]
     assert read_manifest(tmp_path / "mine").prompt_version == choose_preset("small").prompt_version
 

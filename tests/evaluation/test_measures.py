@@ -61,7 +61,6 @@ def test_measures():
         "right_temporal": 0.0,
         "right_adversarial": 0.5,
         "refused_unanswerable": 0.5,
-        "doubted_unanswerable": 0.0,
         "wrongly_refused": 0.5,
         "evidence_recall": 0.75,
         "faults_rescued": 0.5,
@@ -93,22 +92,7 @@ def test_calibration_does_not_buy_refusals_with_real_questions():
     assert best(traces).wrongly_refused == 0
 
 
-def test_a_tighter_cap_on_wrong_refusals_gives_up_right_ones():
-    real = [Trace(question("red"), [(chance, "red")]) for chance in [0.1] * 5 + [0.6]]
-    traces = [*real, Trace(question(None), [(0.5, "guess")])]
-    assert best(traces).refused_unanswerable == 1
-    assert best(traces, max_refused=0.1).wrongly_refused == 0
-
-
-def test_doubt_may_cost_no_more_answerable_questions_than_its_cap():
-    traps = [Trace(question(None), [(0.1, "guess")], 0.45)] * 20
-    real = [Trace(question("red"), [(0.2, "red")], doubt) for doubt in [0.0] * 19 + [0.55]]
-    assert best(real + traps).wrongly_refused == 0.05
-    assert best(real + traps, max_doubted=0.02).wrongly_refused == 0
-
-
-def test_calibration_lets_the_pager_doubt_only_where_that_helps():
-    real, trap = Trace(question("red"), [(0.2, "red")], 0.1), Trace(question(None), [(0.1, "guess")], 0.25)
-    point = best([real, trap])
-    assert (point.max_doubt, point.score) == (0.2, 1)
-    assert best([real, Trace(trap.question, [(0.9, "guess")], 0.25)]).max_doubt == 1
+@pytest.mark.parametrize(("easy", "refused"), [(5, 0), (11, 1)])
+def test_right_refusals_may_cost_a_tenth_of_the_real_questions(easy, refused):
+    real = [Trace(question("red"), [(chance, "red")]) for chance in [0.1] * easy + [0.6]]
+    assert best([*real, Trace(question(None), [(0.5, "guess")])]).refused_unanswerable == refused

@@ -12,9 +12,8 @@ from pagefault.inference import hub
 from pagefault.inference.adapters import MANIFEST, WEIGHTS, load_tensors, save_tensors
 from pagefault.inference.generation import LocalModel
 from pagefault.inference.preset import choose_preset
-from pagefault.inference.profiles import move_threshold, untuned_profile
-from pagefault.kernel import Limits, PagefaultError
-from pagefault.kernel.attribution import MAX_DOUBT
+from pagefault.inference.profiles import move_threshold
+from pagefault.kernel import PagefaultError
 
 
 def text_of(model, messages):
@@ -107,10 +106,3 @@ def test_an_unknown_model_gets_one_line(monkeypatch):
     monkeypatch.setattr(hub, "model_info", not_found)
     with pytest.raises(PagefaultError, match=r"^Model 'no/such' .* downloaded: 404 Client Error\.$"):
         LocalModel.open("no/such")
-
-
-def test_an_untuned_model_doubts_unless_its_preset_decides():
-    preset = choose_preset("small")
-    assert untuned_profile(preset).limits.max_doubt == MAX_DOUBT
-    assert untuned_profile(replace(preset, prompt_version=1)).limits.max_doubt == 1
-    assert untuned_profile(replace(preset, window=Limits(max_doubt=0.4))).limits.max_doubt == 0.4

@@ -88,22 +88,18 @@ def test_no_chunking_changes_what_is_shown_or_shows_a_marker(pieces):
 
 
 @pytest.mark.parametrize(
-    ("question", "max_doubt", "refused"),
+    ("said", "question"),
     [
-        ("Where did Will's kayak capsize?", 0.2, True),
-        ("Where did Will's kayak capsize?", 1.0, False),
-        ("Where did Thea's kayak capsize?", 0.2, False),
-        ("Where will a kayak capsize?", 0.0, False),
-        ("What did Thea tell Will about the kayak?", 0.0, False),
+        ("My plumber quoted 420 for the boiler.", "What was my quote?"),
+        ("My sister's locker is 77.", "What is my locker?"),
     ],
 )
-def test_the_kernel_refuses_by_itself_when_only_someone_else_said_it(question, max_doubt, refused):
-    said = [("Thea Berg", "My kayak did capsize in the fjord."), ("Will", "Oh no!"), ("Will", "Was it cold?")]
-    model = Scripted("In the fjord.")
+def test_only_the_model_decides_whether_a_memory_answers(said, question):
     with Kernel.open(":memory:", embedder=None) as kernel:
-        kernel.add(Memory(text, speaker=who, session_id="s", source_role="user") for who, text in said)
-        answer = kernel.ask(question, model, limits=Limits(max_doubt=max_doubt))
-    assert (answer.refused, not model.prompts) == (refused, refused)
+        kernel.add([Memory(said, source_role="user")])
+        answer = kernel.ask(question, Scripted("As you said."))
+    assert (answer.text, answer.refused) == ("As you said.", False)
+    assert said in answer.window.text
 
 
 def test_remembered_protocol_lines_stay_text():

@@ -1,7 +1,7 @@
 """Make `fixtures/` with the release's own code. They stand for what users have: never use newer code.
 
-    git worktree add ../released/pagefault 4ec3dde
-    PYTHONPATH=../released:../released/pagefault/tests:tests python -P -m release.make_fixtures
+git worktree add ../released/pagefault 4ec3dde
+PYTHONPATH=../released:../released/pagefault/tests:tests python -P -m release.make_fixtures
 """
 
 import json
@@ -12,8 +12,6 @@ from contextlib import chdir
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-
-import pagefault.inference  # It must set MLX up before anything imports MLX.
 
 # isort: split
 from lockers import GYM, POOL, prompt, tiny_settings, write_examples
