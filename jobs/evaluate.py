@@ -15,8 +15,6 @@ from ..inference.preset import choose_preset
 from ..inference.profiles import adapter_profile, preset_profile, with_caution
 from ..kernel import Handler, PagefaultError, Profile
 from ..kernel.paging.ranker import Ranker
-from ..kernel.window import estimate_tokens
-from .fitting import rankers_without
 from .prepare import cached_embedder
 from .progress import Note, Report, counting, silent
 from .refit import networks_without
@@ -49,9 +47,7 @@ class Evaluation:
             if name not in [conversation.id for conversation in locomo[1:]]:
                 return None
             report(Note(f"Refitting the pager without {name}."))
-            if profile.prompt_version > 1:
-                return networks_without(locomo, name, embedder)
-            return rankers_without(locomo, name, embedder, profile.count_tokens or estimate_tokens)
+            return networks_without(locomo, name, embedder)
 
         questions = EvalSet(
             conversations, profile, embedder, lambda each: refitted(each.id), handlers=self.handlers
