@@ -22,19 +22,16 @@ def run(
     count_tokens: CountTokens,
     limits: Limits = SMALL,
 ) -> Table:
-    outcomes: dict[str, dict[int, list[float]]] = defaultdict(lambda: {1: [], 2: []})
+    outcomes: dict[str, list[float]] = defaultdict(list)
     with open_trials({PEOPLE: people}, embedder, count_tokens) as trials:
         for trial in trials:
-            for version in (1, 2):
-                trial.kernel.prompt_version = version
-                for measure, outcome in judge(trial.kernel, trial.conversation, trial.question, limits):
-                    outcomes[measure][version].append(outcome)
+            for measure, outcome in judge(trial.kernel, trial.conversation, trial.question, limits):
+                outcomes[measure].append(outcome)
     rows: dict[str, list[float | None]] = {
-        measure: [percent(found[1]), percent(found[2]), len(found[2])]
-        for measure, found in sorted(outcomes.items())
+        measure: [percent(found), len(found)] for measure, found in sorted(outcomes.items())
     }
     title = f"Windows of {limits.memories} memories and {limits.tokens:,} tokens for {len(people)} people (%)"
-    return Table(title, ["version 1", "version 2", "cases"], rows)
+    return Table(title, ["%", "cases"], rows)
 
 
 def judge(

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from ..data_prep.conversation import open_conversation
 from ..data_prep.people import read_people
-from ..kernel import Kernel, Memory, Profile
+from ..kernel import Kernel, Memory
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.vectors import passage
 from .tables import Table
@@ -34,7 +34,6 @@ _QUESTIONS = 30
 _BATCH = 5_000
 _COLUMNS = [
     "page ms",
-    "to version 1",
     "bare ms",
     "ratio",
     "add ms",
@@ -75,7 +74,7 @@ def run(
                 stored += len(kernel.add(batch))
                 with bare:
                     bare.executemany("INSERT INTO bare VALUES (?)", [(each.content,) for each in batch])
-            paging, released, least = _side_by_side(kernel, bare, size)
+            paging, least = _side_by_side(kernel, bare, size)
             adding = median(_milliseconds(partial(kernel.add, [each])) for each in islice(stream, 25))
             stored += 25
             after_adding = _milliseconds(partial(kernel.page, questions()[0]))
@@ -84,7 +83,6 @@ def run(
             on_disk = sum(file.stat().st_size for file in path.parent.glob("memory.db*")) / 1e6
             figures = (
                 paging,
-                paging / released,
                 least,
                 paging / least,
                 adding,
@@ -95,7 +93,7 @@ def run(
             )
             rows[f"{size:,}"] = [round(figure, 2 if figure < 100 else None) for figure in figures]
     if embedder:
-        rows[IN_CHAT] = [*_in_chat(embedder), *[None] * (len(_COLUMNS) - 2)]
+        rows[IN_CHAT] = [_in_chat(embedder), *[None] * (len(_COLUMNS) - 1)]
     tables = [Table("Paging, by messages stored", _COLUMNS, rows)]
     return [*tables, _ingestion(embedder)] if embedder else tables
 
@@ -123,7 +121,7 @@ def _words(rng: np.random.Generator, count: int) -> str:
 
 
 def _side_by_side(kernel: Kernel, bare: sqlite3.Connection, size: int) -> list[float]:
-    """A whole `page`, version 1's, and an FTS5 top 100 on the question's words with one float32 product."""
+    """A whole `page`, and an FTS5 top 100 on the question's words with one float32 product."""
     matrix = np.random.default_rng(0).random((size, WIDTH), np.float32)
 
     def least(question: str) -> object:
@@ -131,19 +129,18 @@ def _side_by_side(kernel: Kernel, bare: sqlite3.Connection, size: int) -> list[f
         sql = "SELECT rowid FROM bare WHERE bare MATCH ? ORDER BY rank LIMIT 100"
         return bare.execute(sql, (words,)).fetchall(), matrix @ matrix[0]
 
-    works: list[Callable[[str], object]] = [kernel.page, kernel.using(Profile(1)).page, least]
+    works: list[Callable[[str], object]] = [kernel.page, least]
     return _medians(works, questions() * min(max(1, 10_000 // size), 5))
 
 
-def _in_chat(embedder: Embedder) -> tuple[float, float]:
+def _in_chat(embedder: Embedder) -> float:
     """What a user waits for: real questions on a person's chat, each of which is embedded."""
     times = []
     for person in read_people()[:5]:
         with open_conversation(person, embedder=embedder) as kernel:
-            pages = [partial(each.page, today=person.today) for each in (kernel, kernel.using(Profile(1)))]
-            times.append(_medians(pages, [question.text for question in person.questions]))
-    ours, released = map(median, zip(*times, strict=True))
-    return round(ours, 2), round(ours / released, 2)
+            page = partial(kernel.page, today=person.today)
+            times += _medians([page], [question.text for question in person.questions])
+    return round(median(times), 2)
 
 
 def _medians(works: Sequence[Callable[[str], object]], asked: list[str]) -> list[float]:

@@ -22,10 +22,9 @@ from ..evaluation.trials import (
 )
 from ..jobs.fit_network import fit_network_folds
 from ..jobs.fitting import modes
-from ..kernel import Limits, Profile, Window
+from ..kernel import Limits, Window
 from ..kernel.paging.models import Embedder
-from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Ranker, ranker_name, shipped_rankers
-from ..kernel.prompt import LATEST_VERSION
+from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
 from ..kernel.window import CountTokens
 from .baselines import baselines
 from .tables import Table, percent
@@ -65,7 +64,7 @@ def run(
     ablations = []
     for mode, encoder in modes(embedder).items():
         on_step(f"Ranking with {mode}")
-        with open_trials(conversations, encoder, count_tokens, LATEST_VERSION) as trials:
+        with open_trials(conversations, encoder, count_tokens) as trials:
             rankers = fit_network_folds([trial for trial in trials if trial.source != MOLWENI])
             rows |= _compare(trials, _LABELS[mode], rankers, with_baselines=encoder is embedder)
             if encoder is embedder:
@@ -82,8 +81,8 @@ def run_shipped(
     """With the shipped weights, for conversations that they were not fitted on."""
     rows: dict[str, Row] = {}
     for mode, encoder in modes(embedder).items():
-        with open_trials(conversations, encoder, count_tokens, LATEST_VERSION) as trials:
-            ranker = shipped_rankers()[ranker_name(mode, LATEST_VERSION)]
+        with open_trials(conversations, encoder, count_tokens) as trials:
+            ranker = shipped_rankers()[mode]
             rankers = {trial.fold: ranker for trial in trials}
             rows |= _compare(trials, _LABELS[mode], rankers, with_baselines=encoder is embedder)
             counts = _counts(trials)
@@ -100,9 +99,8 @@ def _compare(
     recalls: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
         ranked = baselines(trial.kernel, trial.question.text) if with_baselines else {}
-        plain = trial.kernel.using(Profile(1))
         for column, limit in _columns_of(trial):
-            windows = {name: plain.pack(found, limit, Limits.tokens) for name, found in ranked.items()}
+            windows = {name: trial.kernel.pack(found, limit, Limits.tokens) for name, found in ranked.items()}
             for name, window in (windows | {label: trial.page(rankers[trial.fold], limit)}).items():
                 recalls[name][column].append(trial.recall(window.memories))
                 if column == "LoCoMo in 30":

@@ -39,12 +39,12 @@ def run(
         zip(recalls.columns, recalls.rows["pager" if embedder else "pager, keywords only"], strict=True)
     )
     figures = {
-        **{f"% {name}": small.rows[name][1] for name in (everyday.SHOWN_AS_LATER, everyday.WRONGLY_MARKED)},
+        **{f"% {name}": small.rows[name][0] for name in (everyday.SHOWN_AS_LATER, everyday.WRONGLY_MARKED)},
         **{f"% recall, {name}": pager[name] for name in ("LoCoMo in 10", "LoCoMo in 30", "Molweni in 10")},
         "memories loaded for LoCoMo in 30": pager[recall.LOADED],
         "% formed facts that are true": formed.true,
         "% stated facts that are kept": formed.kept,
-        **{f"paging time to version 1's, messages: {size}": row[1] for size, row in speed.rows.items()},
+        **{f"ms for a page, messages: {size}": row[0] for size, row in speed.rows.items()},
     }
     summary = Table("Everyday memory", ["measured"], {name: [figure] for name, figure in figures.items()})
     return [summary, small, large, minds, recalls, *more, speed, *ingestion]

@@ -90,7 +90,7 @@ def refit(
     to: Annotated[Path | None, Option("--out", help="Default: the weights that the package ships.")] = None,
     corpora: Corpora = None,
 ) -> None:
-    """Fit version 2's ranker and linker. Version 1's weights never change."""
+    """Fit the pager's ranker and linker."""
     from ..jobs.refit import refit
     from ..kernel.paging.ranker import NETWORKS
 

@@ -37,7 +37,7 @@ class Trial:
     @cached_property
     def candidates(self) -> Candidates:
         text, today = self.question.text, self.conversation.today
-        found = self.kernel.pager.candidates(text, today=today, version=self.kernel.paging_version)
+        found = self.kernel.pager.candidates(text, today=today)
         if (vectors := self.kernel.pager.vectors) and vectors.problem:
             raise PagefaultError(vectors.problem)  # The figures would be those of keywords alone.
         return found
@@ -101,7 +101,6 @@ def open_trials(
     conversations: Mapping[str, Sequence[Conversation]],
     embedder: Embedder | None,
     count_tokens: CountTokens,
-    prompt_version: int = 1,
 ) -> Iterator[list[Trial]]:
     """A trial for each answerable question that cites evidence. A conversation lies in one fold."""
     trials = []
@@ -111,7 +110,6 @@ def open_trials(
                 if questions := [question for question in conversation.questions if _is_scored(question)]:
                     opened = open_conversation(conversation, embedder=embedder, count_tokens=count_tokens)
                     kernel = stack.enter_context(opened)
-                    kernel.prompt_version = prompt_version
                     trials += [
                         Trial(source, number % FOLDS, conversation, each, kernel) for each in questions
                     ]

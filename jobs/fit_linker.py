@@ -95,7 +95,7 @@ def fit_linkers(
     linkers = {}
     for encoder in modes(embedder).values():
         start = unfitted(conversations[LIVES], encoder)
-        with open_trials(labelled(conversations), encoder, len, prompt_version=2) as trials:
+        with open_trials(labelled(conversations), encoder, len) as trials:
             for trial in trials:
                 trial.kernel.pager.rankers = rankers
             linkers[encoder.name if encoder else KEYWORDS] = fit_linker(

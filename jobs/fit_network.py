@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..data_prep.conversation import Conversation
 from ..evaluation.trials import FOLDS, MOLWENI, Trial, open_trials
 from ..kernel.paging.models import Embedder
-from ..kernel.paging.ranker import Network, Ranker, ranker_name
+from ..kernel.paging.ranker import Network, Ranker
 from .adam import Floats, minimise
 from .fitting import Lists, fit, modes
 
@@ -124,8 +124,8 @@ def fit_networks(
     """One for keywords alone and, given an embedder, one for use with it."""
     networks, fitted = {}, {source: group for source, group in conversations.items() if source != MOLWENI}
     for mode, encoder in modes(embedder).items():
-        with open_trials(fitted, encoder, len, prompt_version=2) as trials:
-            networks[ranker_name(mode, 2)] = fit_network(Lists.of(trials))
+        with open_trials(fitted, encoder, len) as trials:
+            networks[mode] = fit_network(Lists.of(trials))
     return networks
 
 

@@ -1,17 +1,15 @@
 """Fitting the ranker: a softmax over each question's candidates should fall on its evidence."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data_prep.conversation import Conversation
 from ..evaluation.trials import (
     CHATS,
     CROWDED,
-    FOLDS,
     LIVES,
     LOCOMO,
     LONGMEMEVAL,
@@ -19,13 +17,10 @@ from ..evaluation.trials import (
     PEOPLE,
     SQUAD,
     Trial,
-    open_trials,
-    sources,
 )
 from ..kernel import PagefaultError
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Ranker
-from ..kernel.window import CountTokens
 
 # What one question counts for. LongMemEval has few, and generated ones are many and alike.
 IMPORTANCE = {LOCOMO: 1.0, LONGMEMEVAL: 3.0, CHATS: 0.2, NOTES: 0.05}
@@ -96,34 +91,6 @@ def _derivatives(lists: Lists, weights: Floats, chances: Floats) -> tuple[Floats
     hessian = weighted.T @ lists.values - (sums / importance[:, None]).T @ sums
     gradient = (expected - lists.targets) @ lists.values + PENALTY * weights
     return gradient, hessian + PENALTY * np.eye(len(weights), dtype=np.float32)
-
-
-def fit_folds(trials: Sequence[Trial], folds: int = FOLDS) -> dict[int, Ranker]:
-    """For each fold, a ranker that has seen none of its conversations."""
-    rankers: dict[int, Ranker] = {}
-    for fold in range(folds):
-        others = [trial for trial in trials if trial.fold % folds != fold]
-        rankers[fold] = fit(Lists.of(others), start=rankers.get(fold - 1))
-    return rankers
-
-
-def fit_rankers(
-    conversations: Mapping[str, Sequence[Conversation]], embedder: Embedder | None, count_tokens: CountTokens
-) -> dict[str, Ranker]:
-    """The weights for keywords alone and, given an embedder, those for use with one."""
-    rankers = {}
-    for name, encoder in modes(embedder).items():
-        with open_trials(conversations, encoder, count_tokens) as trials:
-            rankers[name] = fit(Lists.of(trials))
-    return rankers
-
-
-def rankers_without(
-    locomo: Sequence[Conversation], held_out_id: str, embedder: Embedder | None, count_tokens: CountTokens
-) -> Mapping[str, Ranker]:
-    """For evaluating on a conversation that the shipped weights were fitted on."""
-    kept = [*locomo[:1], *(conversation for conversation in locomo[1:] if conversation.id != held_out_id)]
-    return fit_rankers(sources(kept, []), embedder, count_tokens)
 
 
 def modes(embedder: Embedder | None) -> dict[str, Embedder | None]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from .memory import Memory
-from .text.utterances import asks
 from .text.words import stems
 from .window import Window
 
@@ -15,7 +14,7 @@ _MAX_CHARACTERS = 20_000
 def cite(question: str, reply: str, windows: Sequence[Window]) -> list[Memory]:
     """The fewest memories that hold what the reply adds to the question. None if most of that is in none."""
     asked = stems(question)
-    own = left = stems(reply) - asked if asks(question) else set()
+    own = left = stems(reply) - asked
     told = (turn for window in windows for turn in window.recent if turn.source_role != "assistant")
     loaded = [*(memory for window in windows for memory in window.memories), *told]
     # As the window wrote them, because a reply may have copied a date from there.

@@ -35,7 +35,6 @@ class Request:
     today: date | None = None
     exclude: Collection[str] = ()  # Ids to rank without.
     explain: bool = False  # Whether to fill in each hit's `signals`.
-    version: int = 1  # Of paging, which the prompt format decides.
     depth: Depth = Depth.ALL
 
 
@@ -51,7 +50,6 @@ def conversation(kernel: Searchable, request: Request) -> Iterator[Hit]:
         today=request.today,
         exclude=request.exclude,
         explain=request.explain,
-        version=request.version,
         depth=request.depth,
     )
 

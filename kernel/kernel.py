@@ -20,7 +20,7 @@ from .paging.models import Embedder
 from .paging.packing import Depth, Hit, Packer
 from .paging.query import second_query
 from .profile import Limits, Profile, profile_of
-from .prompt import LATEST_VERSION, prompt_format
+from .prompt import LATEST_VERSION
 from .store import Store
 from .text.distances import Distances
 from .window import CountTokens, Window, estimate_tokens
@@ -64,10 +64,6 @@ class Kernel:
         from .paging.pager import Pager  # Late, because it brings NumPy.
 
         return Pager(self.store, self.embedder)
-
-    @property
-    def paging_version(self) -> int:
-        return prompt_format(self.prompt_version).paging
 
     def using(self, profile: Profile) -> Self:
         """The same memories, paged in the prompt format of `profile` and counted in its tokens."""
@@ -129,7 +125,7 @@ class Kernel:
             hits = [replace(hit, belief=1 / place) for place, hit in enumerate(hits, 1)]
         window = self._packer(limit, budget, question, today).pack(hits, recent=recent)
         loaded = [seqs[memory.id] for memory in window.memories if memory.id in seqs]
-        if self.paging_version == 1 or len(loaded) < 2 or not (updates := self.pager.updates_among(loaded)):
+        if len(loaded) < 2 or not (updates := self.pager.updates_among(loaded)):
             return window
         return self._packer(limit, budget, question, today).pack(
             (replace(hit, updates=updates) for hit in hits), recent=recent
@@ -185,7 +181,7 @@ class Kernel:
     ) -> Window:
         """Memories on a fault's topic that are in none of the `loaded` windows.
 
-        Version 2 searches with the question too, and with the names in the first page's best memory.
+        It searches with the question too, and with the names in the first page's best memory.
         """
         seen = [memory for window in loaded for memory in (*window.memories, *window.recent)]
         recent = [turn for window in loaded for turn in window.recent]
@@ -193,10 +189,9 @@ class Kernel:
         packer.skip(seen)
         wanted = len(seen) + limits.reload_memories
         request = Request(topic, wanted, recent, today, exclude, depth=Depth.EVIDENCE)
-        if self.paging_version > 1:
-            best = next(self._hits(replace(request, question=question)), None)
-            found = best.memory.content if best and best.memory.id in {each.id for each in seen} else ""
-            request = replace(request, question=second_query(question, topic, found))
+        best = next(self._hits(replace(request, question=question)), None)
+        found = best.memory.content if best and best.memory.id in {each.id for each in seen} else ""
+        request = replace(request, question=second_query(question, topic, found))
         hits, ranked = tee(self._hits(request))
         return self._highlighted(packer.pack(hits), question, ranked)
 
@@ -271,7 +266,6 @@ class Kernel:
         return highlighted(window, question, hits, self.count_tokens)
 
     def _hits(self, request: Request) -> Iterator[Hit]:
-        request = replace(request, version=self.paging_version)
         return in_turn([driver(self, request) for driver in self.drivers])
 
     def _packer(
@@ -279,9 +273,7 @@ class Kernel:
     ) -> Packer:
         if limit < 0 or budget < 0:
             raise PagefaultError(f"A window cannot hold {limit} memories in {budget} tokens.")
-        plain = self.count_tokens, limit, budget, topic or question, self.prompt_version
-        return (
-            Packer(*plain)
-            if self.paging_version == 1
-            else MarkingPacker(*plain, Distances.asked(question, today))
+        distances = Distances.asked(question, today)
+        return MarkingPacker(
+            self.count_tokens, limit, budget, topic or question, self.prompt_version, distances
         )

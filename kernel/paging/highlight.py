@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import islice
 
 from ..text.distances import Distances
-from ..text.utterances import asks
 from ..window import CountTokens, Window, line
 from .excerpts import excerpt
 from .packing import Hit
@@ -22,8 +21,6 @@ _ASKS_DATE = re.compile(r"\b(?:when|date|day|month|year|yesterday)\b", re.IGNORE
 
 def highlighted(window: Window, question: str, hits: Iterable[Hit], count_tokens: CountTokens) -> Window:
     """With the first of `hits` that is loaded, and a second if that may be the answer instead."""
-    if not asks(question):
-        return window
     shown = {turn.id: ("", line(turn)) for turn in window.recent} | dict(window.lines)
     distances = Distances.asked(question, None)
     ranked = list(islice((hit for hit in hits if hit.memory.id in shown), 2))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..store.index import SearchIndex
 from .catalog import Floats, Places, View
 from .query import Query
 from .vectors import Matrix
@@ -41,15 +40,6 @@ class Meaning:
 Term = tuple[Places, float]  # The memories that hold a word, and its weight in the question.
 
 
-def match_keywords(query: Query, index: SearchIndex, view: View) -> Keywords:
-    # Two words with one stem have the same postings, and count once.
-    postings = {
-        index.postings(word): weight for word, weight in sorted(query.terms.items(), key=lambda t: t[1])
-    }
-    terms = [(view.places(numbers(seqs)), weight) for seqs, weight in postings.items()]
-    return score_terms(query, view, [term for term in terms if len(term[0])][-MAX_TERMS:])
-
-
 def numbers(postings: str) -> NDArray[np.int64]:
     return np.fromstring(postings, np.int64, sep=" ")
 
@@ -79,10 +69,6 @@ def score_terms(query: Query, view: View, terms: list[Term]) -> Keywords:
     scores *= view.brevity
     best = float(scores.max()) / total
     return Keywords(scaled(scores), scaled(sessions), held, shares / total, first / total, echoes, best)
-
-
-def match_meaning(vector: Floats, matrix: Matrix, view: View, keywords: Keywords) -> Meaning:
-    return Meaning(standard_scores(matrix.similarity(vector), view, keywords), matrix, vector)
 
 
 def standard_scores(similarity: Floats, view: View, keywords: Keywords) -> Floats:

@@ -15,7 +15,7 @@ _MISSES = 20  # Hits in a row that did not fit, after which the window counts as
 
 
 class Depth(Enum):
-    """How far down the ranking to go. Version 1 always goes all the way."""
+    """How far down the ranking to go."""
 
     BELIEVED = "until the ranker's belief runs out"
     EVIDENCE = "all but the answers that the assistant recalled"
@@ -34,7 +34,7 @@ class Hit:
     newer: Sequence["Hit"] = ()  # It is loaded with these, or not at all.
     related: Sequence["Hit"] = ()  # These follow it, if there is room.
     updates: Sequence[tuple[str, str]] = ()  # Among all of them: the ids of a statement and of its update.
-    belief: float | None = None  # Its share of the ranker's belief, in version 2.
+    belief: float | None = None  # Its share of the ranker's belief.
 
 
 class Packer:

@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 
+from ..drivers import in_turn
 from ..memory import Memory
 from ..store import Store
 from ..store.database import explained, snapshot
@@ -14,21 +15,15 @@ from .candidates import Candidates, Context, fetch_hits, with_newer
 from .casual import match_casual_keywords, match_casual_meaning
 from .catalog import Catalog, Places, View
 from .linker import Linker, shipped_linkers
-from .matching import match_keywords, match_meaning
 from .models import Embedder
 from .more_signals import measure_more
 from .packing import Depth, Hit
-from .query import asks_to_resume, is_small_talk, looks_back, read_casual_query, read_query
-from .ranker import EMBEDDINGS, KEYWORDS, Ranker, ranker_name, shipped_rankers
+from .query import asks_to_resume, looks_back, read_casual_query
+from .ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
 from .selection import Selection
-from .signals import CANDIDATES, gather, measure
+from .signals import CANDIDATES, gather
 from .updates import SURE, Updates
 from .vectors import Matrix, Vectors
-
-_STAGES = {
-    1: (read_query, match_keywords, match_meaning, measure),
-    2: (read_casual_query, match_casual_keywords, match_casual_meaning, measure_more),
-}
 
 
 class Pager:
@@ -55,20 +50,18 @@ class Pager:
         today: date | None = None,
         exclude: Collection[str] = (),
         explain: bool = False,
-        version: int = 1,
         depth: Depth = Depth.ALL,
     ) -> Iterator[Hit]:
         """Best first. Memories are read from the store `wanted` at a time, as they are asked for."""
-        if is_small_talk(question):
-            return iter(())
-        if asks_to_resume(question):
-            return self._last_session(wanted, recent, exclude)
         found = self.candidates(
-            question, max(CANDIDATES, wanted), recent=recent, today=today, exclude=exclude, version=version
+            question, max(CANDIDATES, wanted), recent=recent, today=today, exclude=exclude
         )
-        if version > 1 and (selection := self.selection(found)):
-            return selection.hits(wanted, depth, outdated=looks_back(question), explain=explain)
-        return self.ranked(found, wanted, outdated=looks_back(question), explain=explain)
+        selection = self.selection(found)
+        ranked = (
+            selection.hits(wanted, depth, outdated=looks_back(question), explain=explain) if selection else ()
+        )
+        resumed = self._last_session(wanted, recent, exclude) if asks_to_resume(question) else ()
+        return in_turn([resumed, ranked])
 
     def candidates(
         self,
@@ -79,29 +72,27 @@ class Pager:
         today: date | None = None,
         exclude: Collection[str] = (),
         driven: bool = False,
-        version: int = 1,
     ) -> Candidates:
         """From the conversation or, if `driven`, from the memories of other drivers."""
         with self._reading():
             hidden = {*self._expired(), *(self.store.seqs(exclude).values() if exclude else ())}
             if not len(view := self._view(hidden).halves[driven]):
                 return Candidates()
-        read, by_keywords, by_meaning, describe = _STAGES[version]
-        query = read(question, recent, today or date.today(), view.speakers)
+        query = read_casual_query(question, recent, today or date.today(), view.speakers)
         # Between two reads: an embedder can take long to load, and an open read holds up an erasure.
         vector = self.vectors.embed_question(query.text) if self.vectors else None
         with self._reading():
             if not len(view := self._view(hidden).halves[driven]):
                 return Candidates()
-            keywords, meaning = by_keywords(query, self.store.index, view), None
+            keywords, meaning = match_casual_keywords(query, self.store.index, view), None
             if self.vectors and vector is not None and (matrix := self.vectors.matrix(view.seqs)):
-                meaning = by_meaning(vector, matrix, view, keywords)
+                meaning = match_casual_meaning(vector, matrix, view, keywords)
         if not len(places := gather(query, view, keywords, meaning, count)):
             return Candidates()
         places = places[np.argsort(-view.rows[places])]
-        signals = describe(query, view, keywords, meaning, places)
+        signals = measure_more(query, view, keywords, meaning, places)
         seqs, values = view.seqs[view.rows[places]].tolist(), np.array(list(signals.values()), np.float32)
-        ranker = ranker_name(EMBEDDINGS if meaning else KEYWORDS, version)
+        ranker = EMBEDDINGS if meaning else KEYWORDS
         context = Context(query, view, places, meaning)
         return Candidates(seqs, list(signals), values, ranker, view.corrections, hidden, context)
 
@@ -118,7 +109,7 @@ class Pager:
                     yield settled
 
     def selection(self, found: Candidates) -> Selection | None:
-        """In place of `ranked`, for version 2. None if there are no candidates."""
+        """None if there are no candidates."""
         if not (context := found.context):
             return None
         matrix = context.meaning.matrix if context.meaning else None

@@ -27,12 +27,6 @@ _PLEASANTRIES = vocabulary("""
     perfect lol haha yes yeah yep no nope sure alright good wow sorry welcome hmm fine appreciate later
     goodnight 谢 谢谢 你 好 你好 gracias merci danke hola bonjour
 """)
-_FILLER = vocabulary("""
-    a all again and am are day doing evening afternoon morning night for get going have help helpful
-    helps how i is it lot much now oh really see so soon sounds that the there today too very well you
-    your worries problem
-""")
-_GREETING = re.compile(r"(?:how are you|how['’]?s it going|what['’]?s up|got it|see you|never ?mind)\b")
 _POINTERS = vocabulary("it its that this there then those these they them their he him his she her one")
 _RESUMES = re.compile(
     r"\b(?:(?:were|was|did|have|had) (?:we|i) (?:just |last |been )?(?:work|talk|discuss|do|chat|up to)"
@@ -147,16 +141,6 @@ def second_query(question: str, topic: str, found: str) -> str:
     return " ".join(
         dict.fromkeys([question, *new(topic.split()), *new(_CAPITALISED.findall(found))[:_LINKS]])
     )
-
-
-def is_small_talk(question: str) -> bool:
-    """A greeting, thanks or the like, and nothing more. Text with no words counts too."""
-    rest, greetings = _GREETING.subn(" ", question.lower())
-    every = set(words(rest))
-    if not greetings and every & {"how"} and not every & {"you"}:  # "OK, how much?"
-        return False
-    friendly = greetings or not every or not every.isdisjoint(_PLEASANTRIES)
-    return bool(friendly) and every - _PLEASANTRIES <= _FILLER
 
 
 def asks_to_resume(question: str) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 from ..errors import PagefaultError
 from .catalog import Floats
 
-WEIGHTS = Path(__file__).with_name("weights.json")  # Version 1's, which its adapters were trained with.
 NETWORKS = Path(__file__).with_name("networks.json")
 KEYWORDS, EMBEDDINGS = "keywords", "embeddings"
 
@@ -71,13 +70,6 @@ class Network(Ranker):
         return hidden, np.array(self.bias, np.float32), np.array(self.output, np.float32)
 
 
-def ranker_name(mode: str, version: int) -> str:
-    return mode if version == 1 else f"{mode} {version}"
-
-
 @cache
 def shipped_rankers() -> dict[str, Ranker]:
-    linear, networks = (json.loads(file.read_bytes()) for file in (WEIGHTS, NETWORKS))
-    return {name: Ranker(each) for name, each in linear.items()} | {
-        name: Network(**each) for name, each in networks["rankers"].items()
-    }
+    return {name: Network(**each) for name, each in json.loads(NETWORKS.read_bytes())["rankers"].items()}

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import pairwise
 
 from ..memory import Memory
-from ..owners import Person, clauses
 from ..people import relation_of
 from ..text.dates import MONTHS, NUMBERS
 from ..text.words import STOP_WORDS, stem, words
@@ -95,11 +94,8 @@ class Statement:
         return {relation for word in self.words if (relation := relation_of(word))}
 
     @cached_property
-    def people(self) -> list[set[str]]:
-        """The name and relation of each other person whose fact it states."""
-        owners = (clause.owner for clause in clauses(self.text))
-        known = ({owner.name, owner.relation} for owner in owners if isinstance(owner, Person))
-        return [each for names in known if (each := {name for name in names if name})]
+    def names(self) -> set[str]:
+        return set(words(" ".join(re.findall(r"\b[A-Z][a-z]+", self.text)))) - STOP_WORDS
 
 
 def compare(earlier: Statement, later: Statement, rarity: Mapping[str, float]) -> dict[str, float]:
@@ -109,8 +105,9 @@ def compare(earlier: Statement, later: Statement, rarity: Mapping[str, float]) -
         signals[f"{name}_length"] = math.log1p(len(one.words)) - 2.5
         signals[f"{name}_own_subjects"] = math.log1p(len(one.subjects) - len(rarity)) - 1.5
         signals[f"{name}_own_relation"] = bool(one.relations - other.relations)
-        mentioned = {*other.words, *other.relations}
-        signals[f"{name}_own_person"] = any(mentioned.isdisjoint(person) for person in one.people)
+        signals[f"{name}_own_person"] = bool(
+            one.names or one.relations - other.relations
+        ) and one.names.isdisjoint(other.words)
     return signals | _of_the_difference(earlier, later) | {"answers_back": bool(later.question)}
 
 

@@ -15,7 +15,6 @@ from ..store.traits import Flag
 from .catalog import Floats, Places, View
 from .linker import Linker, Pair
 from .pool import NOT_STATEMENTS, Pool, pool_around
-from .query import is_small_talk
 from .statements import Statement, compare, wording
 from .vectors import Matrix
 
@@ -136,7 +135,7 @@ class Updates:
         for place, seq in seqs.items():
             memory, question = memories.get(seq), memories.get(asked.get(place, 0))
             current = memory and memory.type == MESSAGE and memory.status == "active"
-            if memory and current and (len(memory.content) > 60 or not is_small_talk(memory.content)):
+            if memory and current:
                 statement = Statement(memory, question.content if question else "")
                 statements[place] = self._read.setdefault(place, statement)
         return statements

@@ -8,8 +8,8 @@ import pytest
 from pagefault.benchmarks import eviction, paging_speed, recall
 from pagefault.data_prep.locomo import read_locomo
 from pagefault.data_prep.synthetic import generate_chats
-from pagefault.evaluation.trials import CHATS, LOCOMO, open_trials, sources
-from pagefault.jobs.fitting import PENALTY, Lists, fit, fit_folds, rankers_without
+from pagefault.evaluation.trials import CHATS, LOCOMO
+from pagefault.jobs.fitting import PENALTY, Lists, fit
 from pagefault.kernel import Kernel, Reply, conversation
 from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers
 from pagefault.kernel.window import estimate_tokens
@@ -36,26 +36,6 @@ def test_the_fit_reaches_the_minimum_of_the_plain_loss():
     best = np.array(list(fit(lists).weights.values()))
     assert all(loss(best + step) > loss(best) for step in np.vstack([np.eye(3), -np.eye(3)]) * 0.02)
     assert fit(lists, without=["a"]).weights["a"] == 0
-
-
-def test_a_fold_is_fitted_without_its_own_labels(chats):
-    def ranker_of_first_fold(conversations):
-        with open_trials({CHATS: conversations}, None, len) as trials:
-            return fit_folds(trials, 3)[0]
-
-    wrong = [replace(each, evidence=(chats[0].memories[-1].id,)) for each in chats[0].questions]
-    assert ranker_of_first_fold([replace(chats[0], questions=wrong), *chats[1:]]) == ranker_of_first_fold(
-        chats
-    )
-
-
-def test_held_out_conversations_reach_no_weight(chats, monkeypatch):
-    monkeypatch.setattr("pagefault.evaluation.trials._CHATS", 2)
-    assert sources(chats, [])[LOCOMO] == chats[1:]
-    swapped = [chats[5], chats[1], replace(chats[6], id=chats[2].id)]
-    assert rankers_without(chats[:3], chats[2].id, None, len) == rankers_without(
-        swapped, chats[2].id, None, len
-    )
 
 
 def test_recall_reports_baselines_reloads_and_every_signal(chats):

@@ -10,7 +10,7 @@ from pagefault.jobs.fit_linker import choices_in, fit_linker, unfitted
 from pagefault.jobs.fit_network import Batch, Shape, fit_network, fit_network_folds, gradients
 from pagefault.jobs.fitting import Lists
 from pagefault.jobs.refit import refit
-from pagefault.kernel.paging.ranker import KEYWORDS, NETWORKS, ranker_name
+from pagefault.kernel.paging.ranker import KEYWORDS, NETWORKS
 
 
 def test_the_gradients_are_those_of_the_plain_loss():
@@ -46,7 +46,7 @@ def test_a_fold_is_fitted_without_its_own_labels():
     first, *others = read_people()[:3]
 
     def ranker_of_first_fold(person):
-        with open_trials({PEOPLE: [person, *others]}, None, len, 2) as trials:
+        with open_trials({PEOPLE: [person, *others]}, None, len) as trials:
             return fit_network_folds(trials, 3)
 
     wrong = [replace(each, evidence=(first.memories[0].id,)) for each in first.questions]
@@ -57,7 +57,7 @@ def test_a_fold_is_fitted_without_its_own_labels():
 def test_a_linker_finds_changes_in_lives_that_it_has_not_seen():
     lives = changing_lives()[:45]
     start = unfitted(lives, None)
-    with open_trials({LIVES: lives}, None, len, 2) as trials:
+    with open_trials({LIVES: lives}, None, len) as trials:
         made = list(choices_in(trials, start))
     linker = fit_linker([each for each in made if each.fold > 1], start)
     unseen = [(each.right, linker.chances(each.pairs)) for each in made if each.fold <= 1]
@@ -72,6 +72,6 @@ def test_a_refit_keeps_other_embedders_weights_and_never_reads_molweni(tmp_path)
     refit(conversations | {MOLWENI: read_people()[2:4]}, None, other := tmp_path / "other.json")
     fitted, shipped = json.loads(plain.read_text()), json.loads(NETWORKS.read_text())
     changed = {name for part in fitted for name in fitted[part] if fitted[part][name] != shipped[part][name]}
-    assert changed == {ranker_name(KEYWORDS, 2), KEYWORDS}
+    assert changed == {KEYWORDS}
     assert all(fitted[part].keys() == shipped[part].keys() for part in shipped)
     assert plain.read_text() == other.read_text()

@@ -42,11 +42,13 @@ def test_the_best_memory_stands_before_the_question_if_the_profile_says_so(kerne
     question = "Who won the pub quiz?"
     assert last_turn(kernel, question) == f"> User: We won the pub quiz today (20 March 2025).\n\n{question}"
     assert last_turn(kernel, question, highlight=False) == question
-    assert last_turn(kernel, question, version=1) == question
 
 
-def test_a_statement_gets_none(kernel):
-    assert last_turn(kernel, "My brother is visiting.") == "My brother is visiting."
+@pytest.mark.parametrize(
+    "said", ["how do i get in to the bakery", "need the bakery's name", "Luis at the bakery."]
+)
+def test_the_kind_of_message_makes_no_difference(kernel, said):
+    assert "Luis started at the bakery." in last_turn(kernel, said)
 
 
 def test_a_changed_fact_is_shown_with_its_update_last(kernel):

@@ -1,30 +1,20 @@
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagefault.kernel import Kernel, Memory, PagefaultError
-from pagefault.kernel.paging.query import is_small_talk
 from pagefault.kernel.window import estimate_tokens
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["thanks", "Thank you so much!", "hi there", "Good morning!", "ok, got it", "Hey, how are you?", "👍"],
+    "text", ["Hey, what's up for today?", "morning! ok, so today", "hi, how is today going"]
 )
-def test_small_talk_loads_only_what_is_pinned(kernel, filler, text):
-    pinned = Memory("Call me Sam.", pinned=True)
-    kernel.add([*filler, Memory(f"{text} I like chess."), pinned])
-    assert kernel.page(text).memories == [pinned]
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["Thanks, and where is my key?", "ok, when was that?", "OK, how much?", "Who am I?", "good restaurants"],
-)
-def test_a_polite_or_short_question_is_not_small_talk(text):
-    assert not is_small_talk(text)
+def test_a_friendly_question_pages_like_any_other(kernel, filler, text):
+    plan = Memory("The dentist is tomorrow at 3.", source_role="user", source_timestamp="2024-06-04")
+    kernel.add([*filler, plan])
+    assert plan in kernel.page(text, today=date(2024, 6, 5)).memories
 
 
 def test_a_follow_up_pages_with_the_recent_turns(kernel, chat, filler):

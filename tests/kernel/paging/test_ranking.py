@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
@@ -7,7 +6,7 @@ import pytest
 
 from pagefault.kernel import Kernel, Limits, Memory
 from pagefault.kernel.paging.query import read_query
-from pagefault.kernel.paging.ranker import WEIGHTS
+from pagefault.kernel.paging.ranker import shipped_rankers
 from pagefault.kernel.store.rows import digest
 
 
@@ -177,7 +176,7 @@ def test_an_explanation_accounts_for_the_differences_in_score(kernel, filler):
 def test_the_shipped_weights_name_exactly_the_signals(hashing, filler, name):
     with Kernel.open(":memory:", embedder=hashing() if name == "embeddings" else None) as kernel:
         kernel.add(filler)
-        assert list(json.loads(WEIGHTS.read_text())[name]) == kernel.pager.candidates("chess").names
+        assert list(shipped_rankers()[name].weights) == kernel.pager.candidates("chess").names
 
 
 def test_a_fact_about_a_look_alike_is_not_taken_for_a_correction(kernel):

@@ -1,10 +1,10 @@
-"""Version 2's windows, with the shipped weights for keywords alone."""
+"""Windows, with the shipped weights for keywords alone."""
 
 from datetime import date
 
 import pytest
 
-from pagefault.kernel import Limits, Memory, Profile
+from pagefault.kernel import Limits, Memory
 from pagefault.kernel.paging.ranker import Ranker
 
 
@@ -69,12 +69,6 @@ def test_one_speaker_does_not_update_another(kernel):
     assert kernel.page("Which locker?").updates == []
 
 
-def test_version_1_marks_nothing(kernel, tell):
-    tell("My locker is 17.", "My locker is now 52.")
-    assert marks(kernel.page("locker"))
-    assert not marks(kernel.using(Profile(1)).page("locker"))
-
-
 def test_a_packed_window_is_marked_as_a_paged_one(kernel, tell):
     told = tell("My locker is 17.", "I bought a kettle.", "My locker is now 52.")
     assert marks(kernel.pack(told)) == marks(kernel.page("locker")) != []
@@ -133,7 +127,6 @@ def test_loading_stops_where_belief_runs_out(kernel, steepness, loaded):
     kernel.pager.rankers = dict.fromkeys(kernel.pager.rankers, Ranker({"coverage": steepness}))
     window = kernel.page("shed padlock")
     assert ("9051" in window.text, len(window.memories)) == (True, loaded)
-    assert len(kernel.using(Profile(1)).page("shed padlock").memories) == 26
 
 
 def test_a_question_about_a_period_gets_what_held_then_first(kernel):
@@ -161,7 +154,7 @@ def test_words_that_lie_pages_apart_do_not_add_up(kernel, tell):
         f"The boiler was mentioned. {padding} A warranty came up. {padding}",
         "The boiler warranty ends in May.",
     )
-    found = kernel.pager.candidates("boiler warranty", version=2)
+    found = kernel.pager.candidates("boiler warranty")
     coverage = dict(zip(found.seqs, found.values[found.names.index("coverage")], strict=True))
     assert sorted(coverage.values())[-2:] == pytest.approx([0.5, 1])
     assert kernel.rank("boiler warranty", 1) == [short]
