@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..kernel import Memory, PagefaultError
-from .conversation import Conversation, Question
+from .conversation import Conversation, Question, grounded
 from .downloads import Download
 from .records import field, question_text, read_records, reading, text_field
 
@@ -38,7 +38,7 @@ def read_locomo(path: Path, errata: Path | None = None) -> list[Conversation]:
         raise PagefaultError(f"{path} holds no conversations.")
     if errata:
         _correct(conversations, errata)
-    return conversations
+    return list(map(grounded, conversations))
 
 
 def parse_conversation(sample: Any, place: str) -> Conversation:

@@ -15,7 +15,7 @@ from typing import Any
 
 from ...kernel import Memory
 from ...kernel.text.distances import Distances
-from ..conversation import GENERAL, Conversation, Question
+from ..conversation import GENERAL, Conversation, Question, grounded
 
 PEOPLE = "made-up people"  # As a source.
 _VALIDATION = 13  # One person in so many.
@@ -39,7 +39,7 @@ class Person:
     def conversation(self) -> Conversation:
         memories = sorted((each for scene in self.scenes for each in scene.memories), key=lambda m: m.when)
         questions = [question for scene in self.scenes for question in scene.questions]
-        return Conversation(self.id, memories, questions, self.today)
+        return grounded(Conversation(self.id, memories, questions, self.today))
 
 
 @cache
@@ -95,7 +95,8 @@ def _question(
         return Question(index, text, None, kind, evidence, topics=(reply,) if reply else ())
     reply = _DISTANCE.sub(lambda match: f"*{_distance(text, today, *match.groups())}*", reply)
     answer, twin = ", ".join(_STARRED.findall(reply)), index - 1 if kind == "follow-up" else None
-    return Question(index, text, answer, kind, evidence, reply.replace("*", ""), twin=twin)
+    accepted = tuple(_STARRED.findall(reply))
+    return Question(index, text, answer, kind, evidence, reply.replace("*", ""), twin=twin, accepted=accepted)
 
 
 def _distance(question: str, today: date, one: str, other: str | None) -> str:
