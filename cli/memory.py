@@ -25,7 +25,8 @@ Text = Annotated[str, Option(help="What to remember, or - to read it from stdin.
 SaidAt = Annotated[str | None, Option(help="From when it is true, in ISO form. Default: now.")]
 Kind = Annotated[str | None, Option(help="session or long_term.")]
 Level = Annotated[str | None, Option(help="identity, summary, detail, message, or a word of your own.")]
-SessionId = Annotated[str | None, Option("--session-id", "--session")]
+SessionId = Annotated[str | None, Option("--session-id", "--session", help="The session that it belongs to.")]
+Jurisdiction = Annotated[str | None, Option(help="A label, such as EU, that `list` can filter by.")]
 WithOld = Annotated[bool, Option("--all", help="Include superseded versions.")]
 
 
@@ -34,13 +35,13 @@ def put(
     text: Text,
     id: Annotated[str | None, Option(help="If it exists, this writes a new version.")] = None,
     type: Level = None,
-    subtype: str | None = None,
+    subtype: Annotated[str | None, Option(help="A finer kind, such as session for a summary.")] = None,
     subject: Annotated[str | None, Option(help="Its topic.")] = None,
-    speaker: str | None = None,
+    speaker: Annotated[str | None, Option(help="Who said it.")] = None,
     session_id: SessionId = None,
     kind: Kind = None,
     ttl_seconds: Annotated[float | None, Option(help="Make it invisible after this long.")] = None,
-    jurisdiction: str | None = None,
+    jurisdiction: Jurisdiction = None,
     pinned: Annotated[bool | None, Option("--pinned/--unpinned", help="Load it for every question.")] = None,
     status: Annotated[str | None, Option(help="active or archived.")] = None,
     said_at: SaidAt = None,
@@ -128,7 +129,7 @@ def list_memories(
     type: Level = None,
     kind: Kind = None,
     session_id: SessionId = None,
-    jurisdiction: str | None = None,
+    jurisdiction: Jurisdiction = None,
     limit: Annotated[int | None, Option(min=0, help="Only the last so many.")] = None,
     with_old: WithOld = False,
     db: Db = None,
@@ -145,8 +146,8 @@ def list_memories(
 
 @app.command("search")
 def search_memories(
-    query: str,
-    limit: Annotated[int, Option(min=0)] = 10,
+    query: Annotated[str, Argument(help="A question, or a few words.")],
+    limit: Annotated[int, Option(min=0, help="At most so many.")] = 10,
     with_old: WithOld = False,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
@@ -203,6 +204,7 @@ app.command("import")(memory_transfer.import_path)
 app.command()(memory_transfer.index)
 app.command()(memory_backup.export)
 app.command()(memory_backup.backup)
+app.command()(memory_backup.restore)
 app.command()(memory_transfer.form)
 
 

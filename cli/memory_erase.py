@@ -8,7 +8,6 @@ from typer import Argument, Exit, Option
 
 from ..kernel import PagefaultError
 from ..kernel.store import Store, backups, erasure, quotes
-from ..kernel.store.rows import among
 from .memory_output import counted, one_line, report
 from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope, Yes
 from .personal import name_adapters
@@ -21,6 +20,7 @@ _LISTED = 20
 def delete(
     id: Annotated[str, Argument(help="The id of a memory, or of any of its versions.")],
     sources: Annotated[bool, Option("--sources", help="Also the messages that it was formed from.")] = False,
+    keep: Annotated[list[str] | None, Option(help="The id of a listed memory that is to stay.")] = None,
     yes: Yes = False,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
@@ -32,19 +32,20 @@ def delete(
         store = kernel.store
         erasure.finish(store)  # Running a delete again completes it, although its id is gone.
         if not yes:
-            doomed = list(erasure.doomed_with(store, id, sources=sources).values())
-            for memory in doomed[:_LISTED]:
+            listed = erasure.doomed_with(store, id, sources=sources).values()
+            doomed = [memory for memory in listed if memory.id not in (keep or ())]
+            for memory in doomed:
                 note(one_line(memory))
             confirm_erasing(counted(len(doomed)))
         versions = store.history(id)
-        erased = erasure.delete(store, id, sources=sources)
+        erased = erasure.delete(store, id, sources=sources, keep=keep or ())
         ids = [memory.id for memory in erased]
-        others = erasure.still_holding(store, erased[ids.index(id)], *versions)
+        others = erasure.still_holding(store, *(versions or erased[:1])) if erased else []
         scopes = quotes.scopes_holding(store, versions)
         files, adapters = _name_backups(store, ids), name_adapters(store)
     if others:
-        listed = " ".join(others[:_LISTED])
-        note(f"Still said in {counted(len(others))}, which you can delete too: {listed}", "yellow")
+        named = " ".join(others[:_LISTED])
+        note(f"Still said in {counted(len(others))}, which you can delete too: {named}", "yellow")
     if scopes:
         note(f"The same text is in other scopes: {' '.join(scopes[:_LISTED])}", "yellow")
     result = {"erased": len(erased), "ids": ids, "still_said_in": others}
@@ -60,7 +61,7 @@ def prune(
     embedder: Embedder = DEFAULT_EMBEDDER,
     as_json: AsJson = False,
 ) -> None:
-    """Erase the scope's expired memories, and finish any erasure that was cut short."""
+    """Erase what has expired and the replies that repeat it, and finish any erasure that was cut short."""
     with open_existing(db, scope) as kernel:
         store = kernel.store
         _erase(store, erasure.expired(store), "expired", partial(erasure.prune, store), yes, as_json)
@@ -77,7 +78,7 @@ def clear_session(
     embedder: Embedder = DEFAULT_EMBEDDER,
     as_json: AsJson = False,
 ) -> None:
-    """Erase memories of kind `session`. Long-term memories stay."""
+    """Erase memories of kind `session` and the replies that repeat them. Long-term memories stay."""
     session = session_id if session is None else session
     with open_existing(db, scope) as kernel:
         store = kernel.store
@@ -139,7 +140,7 @@ def _erase(
 ) -> None:
     if seqs and not yes:
         confirm_erasing(f"{counted(len(seqs), f'{which} memory', f'{which} memories')} of {store.scope}")
-    ids = [id for (id,) in store.execute(f"SELECT id FROM memories WHERE seq {among('seqs')}", seqs=seqs)]
+    ids = erasure.ids_of(store, seqs)
     erased = erase()
     _name_backups(store, ids)
     name_adapters(store)

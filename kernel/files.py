@@ -64,7 +64,7 @@ def drafting(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise PagefaultError(f"{path} is a folder, a pipe or a device. Name a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned_drafts(path)
+    remove_abandoned_drafts(path)
     descriptor, name = tempfile.mkstemp(
         dir=path.parent, prefix=f".{path.name}.{os.getpid()}-", suffix=".draft"
     )
@@ -96,7 +96,7 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def _remove_abandoned_drafts(path: Path) -> None:
+def remove_abandoned_drafts(path: Path) -> None:
     """Those of a process that was killed, with SQLite's journal if it had one."""
     for draft in path.parent.glob(f".{glob.escape(path.name)}.*.draft*"):
         if owner := re.match(r"(\d{1,9})-", draft.name.removeprefix(f".{path.name}.")):

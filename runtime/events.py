@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..kernel import Fault, Window
 from ..kernel.loop import Event as LoopEvent
 from ..kernel.loop import FinishReason, ToolCall
+from ..kernel.prompt import Message
 from ..kernel.protocol import MARKER
 
 if TYPE_CHECKING:  # The CLI imports this module at start-up, and the settings bring pydantic.
@@ -112,6 +113,10 @@ class Done:
     finish_reason: FinishReason = "stop"
     tool_calls: list[ToolCall] = field(default_factory=list)  # For a client of the OpenAI API to make.
     sources: list[str] = field(default_factory=list)  # Those of `loaded` that the reply was taken from.
+    not_stored: str | None = None  # Why, if it was not.
+    prompts: list[list[Message]] = field(default_factory=list)  # What the model was given, at each attempt.
+    limits: dict[str, int] = field(default_factory=dict)  # The model's own `Limits`.
+    threshold: float | None = None  # The fault probability from which it faults, with the turn's caution.
 
 
 @dataclass(frozen=True)

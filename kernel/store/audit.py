@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from .rows import NAMED
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -35,7 +37,7 @@ class AuditLog:
     def entries(self, id: str | None = None) -> Iterator[Entry]:
         """The entries of the scope, or of one memory, oldest first."""
         rows = self.db.execute(
-            f"SELECT action, id, old, new, time FROM audit WHERE scope = :scope "
+            f"SELECT action, id, old, new, time FROM audit WHERE {NAMED} "
             f"{'' if id is None else 'AND id = :id'} ORDER BY entry",
             {"scope": self.scope, "id": id},
         )

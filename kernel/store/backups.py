@@ -4,23 +4,22 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..errors import PagefaultError
 from ..files import drafting
-from .database import SQLITE_MAGIC
+from .database import SQLITE_MAGIC, copy_to, files_of
 from .export import HEADER, export
-from .rows import among
+from .rows import NAMED, alias, among
 from .store import Store
-from .verify import files_of
+from .tunes import tunes_of
 
-_TABLE = """CREATE TABLE IF NOT EXISTS backups (  -- Where copies went, so that an erasure can name them.
-    path TEXT PRIMARY KEY,
-    scope TEXT,  -- NULL for the whole store.
-    entry INTEGER NOT NULL  -- The last one in the audit log at the time.
-)"""
-_LOGGED = "SELECT 1 FROM audit WHERE scope = :of AND id IS :id AND time = :time AND action = :action"
+_LOGGED = """SELECT 1 FROM audit WHERE scope IN (:of, alias(:of)) AND id IS :id AND time = :time
+    AND action = :action"""
+_PART = 2**24  # Bytes of a file in one row.
 
 
 def write_export(store: Store, out: Path, *, force: bool = False) -> None:
@@ -33,25 +32,22 @@ def write_export(store: Store, out: Path, *, force: bool = False) -> None:
 
 
 def write_backup(store: Store, out: Path, *, force: bool = False) -> None:
-    """Every scope as a store of its own, as it was at one moment. Other processes can go on writing."""
+    """Every scope as a store of its own, with the personal adapters. Other processes can go on writing."""
     with _writing(store, out, None) as draft:
         if not force and _holds_something(out):
             _check_backup(store, out)
-        try:
-            store.db.execute("VACUUM INTO ?", (str(draft),))  # Unlike a copy, it takes no freed pages along.
-        finally:
-            Path(f"{draft}-journal").unlink(missing_ok=True)  # A full disk leaves one.
-        with closing(_open_unchanging(draft)) as copy:
+        copy_to(store.db, draft)
+        if store.path:
+            _pack(tunes_of(store.path), draft)
+        with closing(open_unchanging(draft)) as copy:
             if (verdict := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(verdict)
 
 
 def made_since(store: Store, ids: list[str]) -> list[Path]:
     """The exports and backups that were written after any of these ids was stored, and are still there."""
-    if not store.has_table("backups"):
-        return []
-    first = f"SELECT min(entry) FROM audit WHERE scope = :scope AND id {among('ids')}"
-    sql = f"SELECT path FROM backups WHERE coalesce(scope, :scope) = :scope AND entry >= ({first})"
+    first = f"SELECT min(entry) FROM audit WHERE {NAMED} AND id {among('ids')}"
+    sql = f"SELECT path FROM backups WHERE (scope IS NULL OR {NAMED}) AND entry >= ({first})"
     return [Path(path) for (path,) in store.execute(sql, ids=ids) if Path(path).exists()]
 
 
@@ -62,16 +58,31 @@ def _writing(store: Store, out: Path, scope: str | None) -> Iterator[Path]:
         raise PagefaultError(f"{out} is the store itself. Name another file.")
     if Path(f"{out}-wal").exists():
         raise PagefaultError(f"{out} is a store that is in use. Name another file.")
+    _record(store, "INSERT OR IGNORE INTO backups VALUES (:path, NULL, -1)", out)  # Erasure finds its draft.
     try:
         with drafting(out) as draft:
             yield draft
     except (OSError, sqlite3.DatabaseError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise PagefaultError(f"Cannot write {out}: {cause}. Nothing was replaced.") from error
+    last = "(SELECT coalesce(max(entry), 0) FROM audit)"
+    _record(store, f"REPLACE INTO backups VALUES (:path, :of, {last})", out, of=scope and alias(scope))
+
+
+def _record(store: Store, sql: str, out: Path, **values: str | None) -> None:
     with suppress(PagefaultError, UnicodeError), store.transaction():  # A full disk is a reason to back up.
-        store.db.execute(_TABLE)
-        last = "(SELECT coalesce(max(entry), 0) FROM audit)"
-        store.db.execute(f"REPLACE INTO backups VALUES (?, ?, {last})", (str(out), scope))
+        store.execute(sql, path=str(out), **values)
+
+
+def _pack(folder: Path, draft: Path) -> None:
+    with closing(sqlite3.connect(draft)) as copy, copy:
+        copy.execute("PRAGMA journal_mode = OFF")  # A draft that fails is thrown away.
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and path.suffix not in (".lock", ".draft"):
+                with suppress(FileNotFoundError), path.open("rb") as file:  # A tune may be under way.
+                    parts = enumerate(chain([file.read(_PART)], iter(partial(file.read, _PART), b"")))
+                    name = path.relative_to(folder).as_posix()
+                    copy.executemany("REPLACE INTO files VALUES (?, ?, ?)", ((name, *each) for each in parts))
 
 
 def _check_export(store: Store, out: Path) -> None:
@@ -88,7 +99,7 @@ def _check_export(store: Store, out: Path) -> None:
 
 def _check_backup(store: Store, out: Path) -> None:
     try:
-        with closing(_open_unchanging(out)) as old:
+        with closing(open_unchanging(out)) as old:
             sql = "SELECT scope, id, time, action FROM audit ORDER BY entry DESC LIMIT 1"
             last = old.execute(sql).fetchone()
     except sqlite3.DatabaseError:
@@ -120,7 +131,7 @@ def _is_database(path: Path) -> bool:
         return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
 
 
-def _open_unchanging(path: Path) -> sqlite3.Connection:
+def open_unchanging(path: Path) -> sqlite3.Connection:
     """It takes no lock, and makes no journal beside the file."""
     return sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)
 

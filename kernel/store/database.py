@@ -4,10 +4,12 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..errors import PagefaultError
+from ..files import drafting
+from .rows import alias
 from .schema import APPLICATION_ID, MIGRATIONS
 
 IN_MEMORY = ":memory:"
@@ -38,6 +40,7 @@ def connect(path: Path | None) -> sqlite3.Connection:
         try:
             outdated = _version(db, path) < len(MIGRATIONS)  # First, so that a foreign file is left as it is.
             _use_write_ahead_log(db)
+            db.create_function("alias", 1, alias, deterministic=True)
             for pragma in _PRAGMAS:
                 db.execute(f"PRAGMA {pragma}")
             if outdated:
@@ -102,6 +105,11 @@ def identity(path: Path) -> list[tuple[int, int] | None]:
     return found
 
 
+def files_of(path: Path) -> list[Path]:
+    """The database and its journals, as far as they exist."""
+    return [file for suffix in ("", "-wal", "-shm", "-journal") if (file := Path(f"{path}{suffix}")).exists()]
+
+
 def create_private(path: Path) -> None:
     """Make the file, if it is missing, for its owner alone. SQLite gives its journals the same mode."""
     if path.is_dir():
@@ -111,6 +119,20 @@ def create_private(path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     elif not path.stat().st_size:  # Made by `touch` or `mktemp`.
         path.chmod(0o600)
+
+
+def copy_to(db: sqlite3.Connection, draft: Path) -> None:
+    """The store as it is at one moment. Unlike a copy of the file, it takes no freed pages along."""
+    try:
+        db.execute("VACUUM INTO ?", (str(draft),))
+    finally:
+        Path(f"{draft}-journal").unlink(missing_ok=True)  # A full disk leaves one.
+
+
+def set_aside(path: Path) -> list[Path]:
+    """Where we put the store as it was before a restore, and before a migration from each format."""
+    suffixes = ["before-restore", *(f"format-{version}" for version in range(1, len(MIGRATIONS)))]
+    return [Path(f"{path}.{suffix}") for suffix in suffixes]
 
 
 def _version(db: sqlite3.Connection, path: Path | None) -> int:
@@ -129,7 +151,11 @@ def _version(db: sqlite3.Connection, path: Path | None) -> int:
 
 def _migrate(db: sqlite3.Connection, path: Path | None) -> None:
     with transaction(db):
-        for migration in MIGRATIONS[_version(db, path) :]:  # Another process may have got here first.
+        version = _version(db, path)  # Another process may have got here first.
+        if path and 0 < version < len(MIGRATIONS):
+            with closing(sqlite3.connect(path)) as reader, drafting(set_aside(path)[version]) as draft:
+                copy_to(reader, draft)
+        for migration in MIGRATIONS[version:]:
             for statement in migration:
                 db.execute(statement)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")

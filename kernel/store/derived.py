@@ -39,12 +39,16 @@ def formed_from(store: Reader, ids: Iterable[str]) -> dict[int, Memory]:
     return dict(store.scan(f"seq IN ({links})", expired=True, ids=list(ids)))
 
 
-def resting_on(store: Reader, memories: Mapping[int, Memory]) -> dict[int, Memory]:
-    """What was formed from `memories`, at any remove, and each summary that may repeat one of them."""
+def resting_on(store: Reader, memories: Mapping[int, Memory], *, said: bool = True) -> dict[int, Memory]:
+    """What was formed from `memories`, at any remove, and each summary that may repeat one of them.
+
+    With `said`, also the messages that cite them, such as the right answer given to a question.
+    """
     found: dict[int, Memory] = {}
     frontier = dict(memories)
     while frontier:
         formed = formed_from(store, (memory.id for memory in frontier.values()))
+        formed = {seq: memory for seq, memory in formed.items() if said or memory.type != MESSAGE}
         # A session's summary names messages, and so repeats a detail without naming it.
         siblings = formed_from(store, _sources_of_facts(frontier.values()))
         formed |= {seq: memory for seq, memory in siblings.items() if memory.type == SUMMARY}
@@ -53,9 +57,12 @@ def resting_on(store: Reader, memories: Mapping[int, Memory]) -> dict[int, Memor
     return found
 
 
-def withdraw(store: Reader, memories: Mapping[int, Memory]) -> dict[int, Memory]:
-    """Return what must go when `memories` stop being true, and leave marks for it to be formed anew."""
-    stale = resting_on(store, memories)
+def withdraw(store: Reader, memories: Mapping[int, Memory], *, erased: bool = True) -> dict[int, Memory]:
+    """Return what must go when `memories` stop being true, and leave marks for it to be formed anew.
+
+    What the user said about them goes only if they are `erased`, and not when they are corrected.
+    """
+    stale = resting_on(store, memories, said=erased)
     mark(store, _sources_of_facts(memories.values()), OUTDATED)
     summarized = [id for each in stale.values() if each.type == SUMMARY for id in sources(each)]
     marked = f"SELECT seq FROM memories WHERE scope = :scope AND id {among('ids')}"

@@ -4,14 +4,26 @@ from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from typing import Any
 
+from ..memory import Memory
 from ..text.encoding import terminal_safe_json
-from . import media
+from . import erasure, media
 from .audit import Entry
 from .database import explained, snapshot
+from .rows import NAMED
 from .store import Store
 
 HEADER = "pagefault_export"
 VERSION = 1
+
+# Another store's log tells that it added a text, and later removed it. We restored it in between.
+_ERASED_ELSEWHERE = f"""
+    WITH log AS MATERIALIZED (SELECT * FROM audit WHERE {NAMED})
+    SELECT DISTINCT added.id, added.time FROM log AS removed
+    JOIN log AS added ON added.new = removed.old AND added.imported
+    WHERE removed.imported AND removed.new IS NULL
+    AND added.id IN (SELECT id FROM memories WHERE scope = :scope)
+    AND (SELECT max(entry) FROM audit WHERE scope = :scope AND id = added.id AND NOT imported AND new NOT NULL
+         AND entry < removed.entry) > added.entry"""
 
 
 def export(store: Store) -> Generator[str, None, None]:
@@ -27,9 +39,22 @@ def restore_entry(store: Store, entry: Entry, before: int = 2**63 - 1) -> None:
     """Append an exported audit entry, unless the log has it among its entries up to number `before`."""
     same = "id IS :id AND time = :time AND action = :action AND entry <= :before"
     if not store.execute(
-        f"SELECT 1 FROM audit WHERE scope = :scope AND {same}", before=before, **asdict(entry)
+        f"SELECT 1 FROM audit WHERE {NAMED} AND {same}", before=before, **asdict(entry)
     ).fetchall():
         store.audit.append([entry], imported=True)
+
+
+def replay_erasures(store: Store) -> list[str]:
+    """Erase what an earlier import brought, if a later export logs it as erased. Return the ids."""
+    with erasure.erasing(store):
+        doomed: dict[int, Memory] = {}
+        for id, time in store.execute(_ERASED_ELSEWHERE).fetchall():
+            then = [
+                (seq, each) for seq, each in store.lineage(id).items() if each.to_dict()["timestamp"] <= time
+            ]
+            doomed.update(then[-1:])  # A later version was written here, or is still in the other store.
+        store.remove(doomed, "delete")
+    return [memory.id for memory in doomed.values()]
 
 
 def _records(store: Store) -> Iterator[dict[str, Any]]:

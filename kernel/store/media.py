@@ -11,10 +11,6 @@ from .rows import VISIBLE
 
 TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # Not SVG, which can hold scripts.
 
-_TABLE = """CREATE TABLE IF NOT EXISTS media (
-    seq INTEGER PRIMARY KEY REFERENCES memories ON DELETE CASCADE,
-    name TEXT NOT NULL UNIQUE, type TEXT NOT NULL, data BLOB NOT NULL
-)"""
 _ROWS = "SELECT id, name, media.type, data FROM memories JOIN media USING (seq)"
 
 
@@ -49,7 +45,6 @@ def new_name(media_type: str) -> str:
 
 def attach(store: Reader, image: Attachment) -> None:
     """Keep it, if its message is stored, names it, and has no image yet. Call this in a transaction."""
-    store.db.execute(_TABLE)
     bare = (
         "SELECT seq FROM memories WHERE scope = :scope AND id = :id "
         "AND json_extract(metadata, '$.image') = :name AND seq NOT IN (SELECT seq FROM media)"
@@ -73,5 +68,4 @@ def attachments(store: Reader) -> Iterator[Attachment]:
 
 
 def _select(store: Reader, where: str, **values: str) -> Iterator[Attachment]:
-    if store.has_table("media"):
-        yield from (Attachment(*row) for row in store.execute(f"{_ROWS} WHERE {where}", **values))
+    return (Attachment(*row) for row in store.execute(f"{_ROWS} WHERE {where}", **values))

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from ..memory import Memory
 from ..text.words import stem, stems, telling_words
+from ..text.words import words as all_words
 from . import derived
 from .rows import among, digest, fold
 from .store import Store
@@ -16,6 +18,14 @@ _SHORTEST_QUOTE = 12  # Characters. "Good idea" is in many replies that never sa
 _COMMON = 3  # Other sessions that have a word by themselves.
 _MOST = 0.7  # Of a memory's telling words.
 _CANDIDATES = 500  # The best keyword matches.
+_FEW = 50  # Texts. Searching for each is quicker than splitting a reply into words.
+
+_DIGIT = re.compile(r"\d")
+_WORD = re.compile(r"[^\W_]+")
+_GROUPS = re.compile(
+    r"(?<![\d-])(?!\d{4}-\d\d-\d\d\b)\d+(?:[ -]\d{2,})+"
+)  # As in a card number, but no date.
+_ORDINARY = re.compile(r"(?:19|20)\d\d|\d{1,3}00|\d+(?:st|nd|rd|th|am|pm|k|kg|km|mg|min|s)")
 
 
 def replies_quoting(
@@ -23,62 +33,93 @@ def replies_quoting(
 ) -> dict[int, Memory]:
     """The surer it is that a reply saw the text, the less of it the reply has to repeat.
 
-    It had the memory, or one `formed` from it, loaded, or answered it: one telling word. It is in a session
-    that holds the text, which a front end resends whole: a phrase, a number, or a rare word that the user had
-    not said there otherwise. Anywhere else: the whole text, or a rare code. A summary is searched like a
-    reply, since one that an application wrote may name no sources.
+    It had the memory, or one `formed` from it, loaded, or answered it: words that it had from nothing else.
+    It comes later in a session that holds the text, which a front end resends whole: a phrase, a number, or a
+    rare word that the user had not said there otherwise. Anywhere else: the whole text, or a rare code. A
+    summary is searched like a reply, since one that an application wrote may name no sources.
     """
     texts = [memory.content for memory in memories.values()]
     words = {stem(word): word for text in texts for word in telling_words(text)}
-    phrases = {phrase for text in texts for phrase in _phrases(text)}
-    wholes = [whole for text in texts if len(whole := fold(text).rstrip(".!?")) >= _SHORTEST_QUOTE]
+    codes = {code for text in texts for code in codes_in(text)}
+    has_whole = _whole_finder(texts)
     first = min(memories, default=0)
     is_rare = _rarity(store, memories)
-    codes = {word for word in words if _is_code(word) and is_rare(word)}
-    coded = {seq for code in codes for seq in store.index.search(code, _CANDIDATES)}
 
-    sql = f"SELECT session_id, position + 1 FROM memories WHERE seq {among('seqs')} AND position NOT NULL"
-    answers = set(store.execute(sql, seqs=list(memories)))
-    sessions = {session for session, _ in answers} - {None}
+    sql = (
+        f"SELECT session_id, position + 1, seq FROM memories WHERE seq {among('seqs')} AND position NOT NULL"
+    )
+    answers = {(session, place): seq for session, place, seq in store.execute(sql, seqs=list(memories))}
+    phrases: dict[str, dict[str, int]] = {}  # By session, each with where it was first said.
+    resent: dict[str, set[str]] = {}  # The text's words that each session holds.
+    for (session, _), seq in sorted(answers.items(), key=lambda each: -each[1]):
+        if session:
+            phrases.setdefault(session, {}).update(dict.fromkeys(_phrases(memories[seq].content), seq))
+            resent.setdefault(session, set()).update(stems(memories[seq].content))
     carriers = {**memories, **formed}
-    seen = {each.id for chain in (carriers, *store.versions(carriers).values()) for each in chain.values()}
+    carried = {each.id: stems(each.content) & words.keys() for each in carriers.values()}
+    for chain in store.versions(carriers).values():  # A reply names the id, which passes to each new version.
+        held = set().union(*(stems(each.content) for each in chain.values())) & words.keys()
+        carried |= {each.id: held for each in chain.values()}
     # A detail that a correction withdrew may have carried this text, and nothing is left to say.
-    seen |= {
-        id for (id,) in store.execute("SELECT id FROM audit WHERE scope = :scope AND action = 'withdraw'")
-    }
+    sql = "SELECT id FROM audit WHERE scope = :scope AND action = 'withdraw'"
+    withdrawn = {id for (id,) in store.execute(sql)}
 
     @cache
     def first_said(session: str | None) -> dict[str, int]:
         """Where the user's other messages in the session bring up each word."""
         said = store.scan("session_id = :session AND source_role IS NOT 'assistant'", session=session)
         kept = [(seq, each) for seq, each in said if seq not in carriers]
-        return {word: seq for seq, each in reversed(kept) for word in stems(each.content)}
+        return {
+            word: seq for seq, each in reversed(kept) for word in stems(each.content) | codes_in(each.content)
+        }
 
-    def echoes(seq: int, session: str | None, content: str, known: set[str]) -> bool:
-        shared = stems(content) & known
-        return any(first < seq <= first_said(session).get(it, seq) and is_rare(words[it]) for it in shared)
+    def echoes(seq: int, session: str | None, shared: set[str]) -> bool:
+        return any(seq <= first_said(session).get(it, seq) and is_rare(words.get(it, it)) for it in shared)
 
-    resent = {session: set(words) for session in sessions}  # The text's words that each session holds.
+    def draws_on(content: str, loaded: list[str], told: set[str]) -> bool:
+        if not (said := stems(content)) & (told or words.keys()):
+            return False
+        others = store.fetch(store.seqs(id for id in loaded if id not in carried).values()).values()
+        said = said.difference(*(stems(each.content) for each in others if each.source_role != "assistant"))
+        shared = said & (told or words.keys())
+        much = len(shared) > 1 or 2 * len(shared) >= len(said) > 0
+        return (much and bool(told)) or any(is_rare(words[it]) for it in shared)
+
+    def repeats(seq: int, session: str, position: int, loaded: list[str], content: str) -> bool:
+        told = set().union(*(carried.get(id, ()) for id in loaded))
+        if answered := answers.get((session, position)):
+            told |= carried[memories[answered].id]
+        quoted = codes & codes_in(content) if codes else set()
+        saw = told or not withdrawn.isdisjoint(loaded)
+        if saw and (quoted or draws_on(content, loaded, told)):
+            return True
+        if session in phrases and any(phrases[session].get(each, seq) < seq for each in _phrases(content)):
+            return True
+        shared = stems(content) & resent[session] if session in resent else set()
+        return echoes(seq, session, quoted | shared)
+
     found = []
     replies = store.execute(
         "SELECT seq, id, session_id, position, metadata, content FROM memories "
         "WHERE scope = :scope AND (source_role = 'assistant' OR type = 'summary') ORDER BY seq"
     )
     for seq, id, session, position, metadata, content in replies:
-        saw = (session, position) in answers or not seen.isdisjoint(json.loads(metadata).get("loaded", ()))
-        folded = fold(content)
-        if (
-            (saw and not words.keys().isdisjoint(stems(content)))
-            or (session in sessions and not phrases.isdisjoint(_phrases(content)))
-            or (session in resent and echoes(seq, session, content, resent[session]))
-            or (seq in coded and echoes(seq, session, content, codes))
-            or any(whole in folded for whole in wholes)
-        ):
+        loaded = json.loads(metadata).get("loaded", []) if seq > first else []
+        if has_whole(content) or (seq > first and repeats(seq, session, position, loaded, content)):
             found.append(seq)
-            seen.add(id)  # A later reply can have the text from this one.
+            carried[id] = stems(content) & words.keys()  # A later reply can have the text from this one.
             if session:
-                resent.setdefault(session, set()).update(stems(content) & words.keys())
+                resent.setdefault(session, set()).update(carried[id])
     return dict(store.scan(f"seq {among('seqs')}", expired=True, seqs=found))
+
+
+def codes_in(text: str) -> set[str]:
+    """What is so unusual that any text which holds it repeats it: a PIN or a card, but no year or price."""
+    if not _DIGIT.search(text):
+        return set()
+    folded = text.casefold()
+    grouped = (re.sub(r"\D", "", run) for run in _GROUPS.findall(folded))
+    return {word for word in (*_WORD.findall(folded), *grouped) if _is_code(word)}
 
 
 def copies(store: Store, memories: Iterable[Memory]) -> list[str]:
@@ -138,8 +179,25 @@ def _has_gist(said: set[str], words: list[str]) -> bool:
 
 
 def _is_code(word: str) -> bool:
-    """Such as a PIN or a password, but not a year or a round number."""
-    return len(word) >= 4 and bool(re.search(r"\d", word)) and not re.fullmatch(r"(19|20)\d\d|\d+00", word)
+    return len(word) >= 4 and bool(_DIGIT.search(word)) and not _ORDINARY.fullmatch(word)
+
+
+def _whole_finder(texts: Iterable[str]) -> Callable[[str], bool]:
+    """Each text is filed under its least common word, so that many of them cost no more than one."""
+    wholes = {whole for text in texts if len(whole := fold(text).rstrip(".!?")) >= _SHORTEST_QUOTE}
+    counts = Counter(word for whole in wholes for word in set(all_words(whole)))
+    filed: dict[str, list[str]] = {}
+    for whole in wholes:
+        if every := all_words(whole):
+            filed.setdefault(min(every, key=counts.__getitem__), []).append(whole)
+
+    def has_whole(content: str) -> bool:
+        folded = fold(content)
+        if len(wholes) <= _FEW:
+            return any(whole in folded for whole in wholes)
+        return any(whole in folded for word in set(all_words(folded)) for whole in filed.get(word, ()))
+
+    return has_whole
 
 
 def _phrases(text: str) -> set[str]:

@@ -13,6 +13,20 @@ COLUMNS = ", ".join(FIELDS)
 # Conditions on a row. They take the named parameters `scope` and `now`.
 VISIBLE = "scope = :scope AND (expires IS NULL OR expires > :now)"
 CURRENT = "status != 'superseded'"
+NAMED = "scope IN (:scope, alias(:scope))"  # For the log and the counters, which outlast a forgotten scope.
+
+ALIAS = "forgotten:"
+
+
+def scope_key(scope: str) -> str:
+    """Stands for a scope where its name, which may be a person's, must not."""
+    if scope.startswith(ALIAS):
+        return scope.removeprefix(ALIAS)
+    return hashlib.sha256(scope.encode()).hexdigest()[:16]
+
+
+def alias(scope: str) -> str:
+    return ALIAS + scope_key(scope)
 
 
 def among(parameter: str) -> str:

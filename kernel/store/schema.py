@@ -82,4 +82,40 @@ _VERSION_2 = (
     ) WITHOUT ROWID""",
 )
 
-MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1, _VERSION_2]
+_VERSION_3 = (
+    # Format 2 made these two when it first needed them.
+    """CREATE TABLE IF NOT EXISTS media (
+        seq INTEGER PRIMARY KEY REFERENCES memories ON DELETE CASCADE,
+        name TEXT NOT NULL UNIQUE, type TEXT NOT NULL, data BLOB NOT NULL
+    )""",
+    """CREATE TABLE IF NOT EXISTS backups (  -- Where copies went, so that an erasure can name them.
+        path TEXT PRIMARY KEY,
+        scope TEXT,  -- NULL for the whole store.
+        entry INTEGER NOT NULL  -- The last one in the audit log at the time.
+    )""",
+    """CREATE TABLE files (  -- In a backup: the files of `<store>.tunes`, in parts.
+        path TEXT NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (path, part)
+    )""",
+    """CREATE TABLE offers (  -- Lists that wait for the user's answer. They name rows, and hold no text.
+        id TEXT NOT NULL UNIQUE, scope TEXT NOT NULL, chat TEXT, record TEXT NOT NULL
+    )""",
+    """CREATE TABLE prompts (  -- What the model was given for the latest replies.
+        seq INTEGER PRIMARY KEY REFERENCES memories ON DELETE CASCADE,
+        scope TEXT NOT NULL, record TEXT NOT NULL
+    )""",
+    "CREATE INDEX prompts_by_scope ON prompts (scope)",
+    """CREATE TABLE waiting (  -- Accepted turns that have not run yet.
+        id TEXT PRIMARY KEY, scope TEXT NOT NULL, said_at TEXT NOT NULL, request TEXT NOT NULL
+    )""",
+    "CREATE TABLE erased_shapes (shape INTEGER PRIMARY KEY)",  # See `shapes.py`.
+    "CREATE INDEX memories_not_messages ON memories (scope) WHERE type != 'message'",
+    # The format that the file had before this migration: 0 for a new one.
+    "CREATE TABLE origin AS SELECT user_version AS format FROM pragma_user_version",
+    # A forgotten scope's entries go under its alias.
+    "DROP TRIGGER audit_is_not_updated",
+    """CREATE TRIGGER audit_is_not_updated
+       BEFORE UPDATE OF entry, time, action, id, old, new, imported ON audit
+       BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END""",
+)
+
+MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1, _VERSION_2, _VERSION_3]

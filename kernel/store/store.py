@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from ..errors import PagefaultError
 from ..memory import FIELDS, LINKS, MESSAGE, Memory
-from . import derived, repeats
+from . import derived, repeats, shapes
 from .audit import AuditLog, Entry, fingerprint
 from .database import IN_MEMORY, StoreReplaced, connect, explained, identity, transaction
 from .index import SearchIndex
@@ -134,6 +134,15 @@ class Store(Reader):
         with self.transaction():
             self.execute(sql, id=id, notes=json.dumps(notes, ensure_ascii=False))
 
+    def pin(self, id: str, pinned: bool = True) -> None:
+        """Load a memory with every question, or stop that. It makes no new version either."""
+        with self.transaction():
+            current = self.require(id)
+            sql = "UPDATE memories SET pinned = :pinned WHERE scope = :scope AND id = :id"
+            self.execute(sql, id=current.id, pinned=pinned)
+            self.audit.append([Entry("pin" if pinned else "unpin", current.id)])
+            self.bump("writes", "rewrites")
+
     def duplicate_of(self, memory: Memory) -> Memory | None:
         """A current memory that says the same about the same person, and is kept in the same way.
 
@@ -145,10 +154,13 @@ class Store(Reader):
         """Take rows out of the tables and the index. `erasure` also takes them out of the files."""
         with self.transaction():
             doomed = f"scope = :scope AND seq {among('seqs')}"
+            seqs = list(seqs)
+            said = f"SELECT content FROM memories WHERE {doomed} AND position NOT NULL"
+            shapes.record(self.db, (text for (text,) in self.execute(said, seqs=seqs)))
             sql = f"SELECT seq, chain, id, salt, content FROM memories WHERE {doomed}"
             rows = [
                 (seq, chain, Entry(action, id, old=fingerprint(salt, content)))
-                for seq, chain, id, salt, content in self.execute(sql, seqs=list(seqs))
+                for seq, chain, id, salt, content in self.execute(sql, seqs=seqs)
             ]
             if not rows:
                 return
@@ -172,6 +184,7 @@ class Store(Reader):
                 last = max(batch)
 
     def bump(self, *counters: str) -> None:
+        self.execute("UPDATE scopes SET scope = :scope WHERE scope = alias(:scope)")
         self.execute("INSERT OR IGNORE INTO scopes (scope) VALUES (:scope)")
         raised = ", ".join(f"{counter} = {counter} + 1" for counter in counters)
         self.execute(f"UPDATE scopes SET {raised} WHERE scope = :scope")
@@ -232,9 +245,11 @@ class Store(Reader):
             "seq = (SELECT max(seq) FROM memories WHERE chain = :chain)", expired=True, chain=chain
         )
         still_true = (memory.content, memory.kind, memory.expiry) == (old.content, old.kind, old.expiry)
-        resting = [] if still_true or restoring else list(derived.withdraw(self, {seq: old}))
+        resting = {} if still_true or restoring else derived.withdraw(self, {seq: old}, erased=False)
+        if any(each.pinned and each.source != derived.FORMED for each in resting.values()):
+            memory = replace(memory, pinned=True)  # The user's pin passes to the new words.
         sql = f"SELECT seq FROM memories WHERE seq {among('seqs')} AND chain IS NOT :chain"
-        stale = [each for (each,) in self.execute(sql, seqs=resting, chain=chain)]
+        stale = [each for (each,) in self.execute(sql, seqs=list(resting), chain=chain)]
 
         retired = self._numbered_id(old, chain) if memory.id == old.id else old.id
         sql = "UPDATE memories SET id = :id, status = 'superseded' WHERE seq = :seq"

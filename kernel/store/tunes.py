@@ -1,13 +1,14 @@
 """A scope's personal adapters, and the work of tuning one. They lie beside the store, for erasure to find."""
 
-import hashlib
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import PagefaultError
 from ..files import read_json, write_json
+from .rows import scope_key
 from .store import Store
 
 _RECORD = "personal.json"
@@ -33,7 +34,7 @@ class Tunes:
 
     @property
     def folder(self) -> Path:
-        return Path(f"{self.db.resolve()}.tunes") / hashlib.sha256(self.scope.encode()).hexdigest()[:16]
+        return tunes_of(self.db) / scope_key(self.scope)
 
     @property
     def work(self) -> Path:
@@ -87,7 +88,15 @@ class Tunes:
         raise PagefaultError(f"{self.scope} has no personal adapter {number}.")
 
 
-def trained_on_erased(store: Store) -> list[PersonalAdapter]:
-    """Weights cannot be searched, so all that erasure can do is to name these."""
+def tunes_of(db: Path) -> Path:
+    """The folder for all the scopes of a store."""
+    return Path(f"{db.resolve()}.tunes")
+
+
+def trained_on_erased(store: Store, ids: Iterable[str] | None = None) -> list[PersonalAdapter]:
+    """Those trained on the `ids` just erased, or on anything ever erased. Weights cannot be searched."""
     adapters = Tunes(store.path, store.scope).adapters() if store.path else []
-    return [each for each in adapters if not all(map(store.holds, each.memories))]
+    if ids is None:
+        return [each for each in adapters if not all(map(store.holds, each.memories))]
+    erased = set(ids)
+    return [each for each in adapters if not erased.isdisjoint(each.memories)]

@@ -8,16 +8,17 @@ from pathlib import Path
 from ..memory import Memory
 from . import erasure
 from .audit import fingerprint
-from .database import explained
+from .database import explained, files_of
+from .rows import NAMED
 from .store import Store
 
 _ALTERED = """
     SELECT count(*) FROM memories WHERE scope = :scope
     AND fingerprint(salt, content) NOT IN (SELECT new FROM audit WHERE scope = :scope AND new NOT NULL)"""
-_VANISHED = """
+_VANISHED = f"""
     SELECT coalesce(sum(new NOT NULL) - sum(new IS NULL AND old NOT NULL), 0)
         - (SELECT count(*) FROM memories WHERE scope = :scope)
-    FROM audit WHERE scope = :scope AND NOT imported"""
+    FROM audit WHERE {NAMED} AND NOT imported"""
 _FORKED = """
     SELECT count(*) FROM (SELECT 1 FROM memories WHERE scope = :scope AND chain NOT NULL
                           GROUP BY chain HAVING sum(status != 'superseded') > 1)"""
@@ -40,11 +41,6 @@ def verify(path: Path) -> list[str]:
             with Store(path, scope) as scoped, scoped.transaction():
                 problems += [f"{scope}: {problem}" for problem in _check_scope(scoped)]
     return problems
-
-
-def files_of(path: Path) -> list[Path]:
-    """The database and its journals, as far as they exist."""
-    return [file for suffix in ("", "-wal", "-shm", "-journal") if (file := Path(f"{path}{suffix}")).exists()]
 
 
 def self_test() -> dict[str, bool]:
@@ -79,6 +75,6 @@ def _check_scope(store: Store) -> Iterator[str]:
     ):
         if (count := store.execute(sql).fetchone()[0]) > 0:
             yield f"{what}: {count}."
-    if erasure.unfinished(store):
-        yield "an erasure did not finish. Run `pagefault memory prune` on this scope."
+    if store.scope in erasure.unfinished(store):
+        yield "an erasure did not finish. Run `pagefault memory prune`."
     yield from store.index.check()

@@ -6,8 +6,9 @@ import pytest
 
 from pagefault.kernel import Kernel, Memory, PagefaultError
 from pagefault.kernel.store import Store, database
+from pagefault.kernel.store.database import files_of
 from pagefault.kernel.store.schema import MIGRATIONS
-from pagefault.kernel.store.verify import files_of, self_test, verify
+from pagefault.kernel.store.verify import self_test, verify
 
 
 def run_sql(path, script):
