@@ -13,9 +13,8 @@ FORMED = "formed"  # The `source` of facts and summaries.
 READ = "read"  # Its facts have been taken.
 SUMMARIZED = "summarized"
 OUTDATED = "outdated"  # A fact from it was corrected or deleted, so no summary may draw on it again.
-DENIES = "denies"  # It takes a fact back.
-CHECKED = "checked"  # A fact that was kept on a model's word has been held against its message.
-MARKS = (READ, SUMMARIZED, OUTDATED, DENIES, CHECKED)
+STATES = "states"  # The model found a fact in it, whoever's that was.
+MARKS = (READ, SUMMARIZED, OUTDATED, STATES, "denies", "checked")  # The last two are in released exports.
 
 
 def formed(content: str, origins: Sequence[Memory], **fields: Any) -> Memory:
