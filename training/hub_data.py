@@ -73,4 +73,14 @@ def _lines(split: Any, source: HubData) -> Iterator[str]:
             "Name the ones to train on, under `hf_dataset` in a --config file."
         )
     for row in split.select_columns(list(set(found.values()))):
-        yield json.dumps({key: row[column] for key, column in found.items()}, default=str) + "\n"
+        record = {key: _as_written(row[column], split.features[column]) for key, column in found.items()}
+        yield json.dumps(record, default=str) + "\n"
+
+
+def _as_written(value: Any, feature: Any) -> Any:
+    """Arrow pads each object with the fields of all others in its column, as null. JSON columns are exact."""
+    if isinstance(value, list) and hasattr(feature, "feature"):
+        return [_as_written(each, feature.feature) for each in value]
+    if isinstance(value, dict) and isinstance(feature, dict):
+        return {key: _as_written(each, feature[key]) for key, each in value.items() if each is not None}
+    return value

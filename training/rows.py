@@ -74,6 +74,8 @@ def read_messages(row: Any, where: str) -> list[Message]:
 
 def _parse_row(line: str, number: int, path: Path) -> Row:
     record = parse_json(line, where := f"{path}, line {number}")
+    if _has(record, "tools"):
+        record = _with_tools_read(record, where)
     if _has(record, "text") and not _has(record, "messages") and not _has(record, "completion"):
         if not isinstance(record["text"], str):
             raise PagefaultError(f"{where}: `text` is not a string.")
@@ -91,6 +93,24 @@ def _parse_row(line: str, number: int, path: Path) -> Row:
     return Row(messages[: max(learned, default=0) + 1], window, record, learned, number)
 
 
+def _unpadded(value: Any) -> Any:
+    """Without its null fields. A table gives each object the fields of all others in its column, as null."""
+    if isinstance(value, dict):
+        return {key: _unpadded(each) for key, each in value.items() if each is not None}
+    return [_unpadded(each) for each in value] if isinstance(value, list) else value
+
+
+def _with_tools_read(record: dict[str, Any], where: str) -> Any:
+    if isinstance(tools := record["tools"], str):  # As data sets hold them, to escape the padding.
+        tools = parse_json(tools.strip() or "[]", f"{where}: `tools`")
+    for tool in tools if isinstance(tools, list) else ():
+        match tool.get("function", tool) if isinstance(tool, dict) else None:
+            # No schema has a null for a parameter, so this row was saved from a table.
+            case {"parameters": {"properties": dict(parameters)}} if None in parameters.values():
+                return _unpadded(record | {"tools": tools})
+    return record | {"tools": tools}
+
+
 def _has(record: Any, key: str) -> bool:
     """A table's export fills the columns that a row lacks with null."""
     return isinstance(record, dict) and record.get(key) is not None
@@ -102,10 +122,18 @@ def _turns(record: Any, where: str) -> list[Any]:
             raise PagefaultError(f"{where}: `messages` is not a list.")
         return record["messages"]
     if _has(record, "prompt") and _has(record, "completion"):
-        prompt, completion = record["prompt"], record["completion"]
-        return [{"role": "user", "content": prompt}, {"role": "assistant", "content": completion}]
+        context = [turn | {"weight": 0} for turn in _as_turns(record["prompt"], "user")]
+        return context + _as_turns(record["completion"], "assistant")
     has = f" It has {', '.join(record)}." if isinstance(record, dict) and record else ""
     raise PagefaultError(f"{where} needs `messages`, or `prompt` and `completion`, or `text`.{has}")
+
+
+def _as_turns(value: Any, role: str) -> list[dict[str, Any]]:
+    """A prompt or a completion is text, or else messages, as TRL writes them."""
+    turns = value if isinstance(value, list) else [value]
+    if any(_has(turn, "role") for turn in turns):
+        return [turn if isinstance(turn, dict) else {} for turn in turns]
+    return [{"role": role, "content": value}]
 
 
 def _message(turn: Any, where: str) -> Message:

@@ -6,15 +6,18 @@ import re
 
 import mlx.core as mx
 import mlx.nn as nn
+import pyarrow
 import pytest
 from lockers import tiny_settings
+from pyarrow import parquet
 from tiny import BOS, END_OF_TEXT, END_OF_TURN, save_model
 
 from pagefault.inference.chat_format import ChatFormat
 from pagefault.kernel import PagefaultError
 from pagefault.training.data import open_data
 from pagefault.training.examples import Examples
-from pagefault.training.rows import parse_rows
+from pagefault.training.hub_data import HubData, fetch
+from pagefault.training.rows import parse_rows, read_rows
 from pagefault.training.trainer import Trainer
 from pagefault.training.turns import encode_turns
 
@@ -172,6 +175,37 @@ def test_validation_is_split_off_by_whole_chats(tmp_path):
     train, valid = ({chat.decode(w.branches[0].reply) for w in part} for part in (data.train, data.valid))
     assert (len(data.valid), len(valid), len(train - valid)) == (6, 3, 27)
     assert list(again.valid) == list(data.valid)
+
+
+def test_a_prompt_and_a_completion_may_be_messages(tmp_path):
+    prompt, completion = [user("A?"), assistant("One."), user("B?")], [assistant("Two.")]
+    rows = [{"prompt": prompt, "completion": each} for each in (completion, completion[0], "Two.")]
+    for row in parse_rows(list(map(json.dumps, rows)), tmp_path):
+        assert (row.messages, row.learned) == (prompt + completion, (3,))
+
+
+def tool_row(name, argument, **more):
+    call = {"function": {"name": name, "arguments": {argument: "x"}}}
+    tool = {"function": {"name": name, "parameters": {"properties": {argument: {"type": "string"}}}}}
+    return {"messages": [user("?"), assistant("", tool_calls=[call], **more)], "tools": [tool]}
+
+
+@pytest.mark.parametrize("saved_as", ["parquet", "lines from a table", "tools as text"])
+def test_a_table_does_not_pad_one_tool_with_the_arguments_of_another(saved_as, tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    rows = [tool_row("tide", "port"), tool_row("play", "tune", weight=1)]
+    table = pyarrow.Table.from_pylist(rows)
+    if saved_as == "parquet":
+        (tmp_path / "table").mkdir()
+        parquet.write_table(table.drop_columns("tools"), tmp_path / "table/train.parquet")
+        path = fetch([HubData(str(tmp_path / "table"))]) / "train.jsonl"
+    elif saved_as == "tools as text":
+        path = write(tmp_path / "rows.jsonl", [row | {"tools": json.dumps(row["tools"])} for row in rows])
+    else:
+        path = write(tmp_path / "rows.jsonl", table.to_pylist())
+    for row, written in zip(read_rows(path), rows, strict=True):
+        assert row.messages[1]["tool_calls"] == written["messages"][1]["tool_calls"]
+        assert row.record.get("tools") == (None if saved_as == "parquet" else written["tools"])
 
 
 def test_a_long_row_is_named_or_left_out(chat, tmp_path):
