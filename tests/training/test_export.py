@@ -20,7 +20,9 @@ from pagefault.inference import adapters
 from pagefault.inference.adapters import Lora, Manifest
 from pagefault.inference.chat_format import ChatFormat
 from pagefault.inference.loading import load_network
-from pagefault.kernel import PagefaultError
+from pagefault.inference.served import read_stamp
+from pagefault.kernel import PagefaultError, Profile
+from pagefault.kernel.prompt import FORMATS
 from pagefault.training.card import write_card
 from pagefault.training.export import export_adapter
 
@@ -30,6 +32,18 @@ QWEN_TEMPLATE = (
     "{% if add_generation_prompt %}<|start_header_id|>assistant\n"
     "{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}{% endif %}"
 )
+# Like SmolLM3's: a header with two dates, a system turn that is never closed, and a thought in every reply.
+SMOLLM3_TEMPLATE = (
+    "<|start_header_id|>system\n## Metadata\n\nKnowledge Cutoff Date: June 2025\n"
+    "Today Date: {{ strftime_now('%d %B %Y') }}\nReasoning Mode: /{{ '' if enable_thinking else 'no_' }}think"
+    "\n\n## Custom Instructions\n\n{{ messages[0].content if messages[0].role == 'system' else 'Help.' }}\n\n"
+    "{% set thought = '' if enable_thinking else '<think>\n\n</think>\n' %}"
+    "{% for m in messages if m.role != 'system' %}<|start_header_id|>{{ m.role }}\n"
+    "{{ thought if m.role == 'assistant' else '' }}{{ m.content }}<|eot_id|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|start_header_id|>assistant\n{{ thought }}{% endif %}"
+)
+# Its fourth layer has no rotation.
+SMOLLM3 = {"model_type": "smollm3", "template": SMOLLM3_TEMPLATE, "tied": True, "num_hidden_layers": 5}
 # As the models' own tokenizer.json files spell them.
 SPLITS = {
     "llama-bpe": r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -44,6 +58,7 @@ FAMILIES = {  # The tiny model's options, and llama.cpp's name for how its token
     "llama-3.1": ({}, "llama-bpe"),
     "llama-3.2": ({"tied": True}, "llama-bpe"),
     "smollm2": ({"tied": True, "bits": None}, "smollm"),
+    "smollm3": (SMOLLM3, "llama-bpe"),
     "qwen2": ({"model_type": "qwen2", "template": QWEN_TEMPLATE}, "qwen2"),
     "qwen3": ({"model_type": "qwen3", "template": QWEN_TEMPLATE, "tied": True}, "qwen2"),
     "mistral": ({"model_type": "mistral", "template": MISTRAL_TEMPLATE}, "tekken"),
@@ -100,11 +115,11 @@ def edit_config(base, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def random_adapter(folder, base, bits=4):
+def random_adapter(folder, base, bits=4, **fields):
     network = load_network(str(base), bits)
     adapters.add_lora(network, LORA)
     weights = {name: 0.05 * mx.random.normal(w.shape) for name, w in adapters.lora_weights(network).items()}
-    manifest = Manifest(str(base), bits, LORA, LIMITS, "hash", ["conv-30"], ["conv-50"], steps=1)
+    manifest = Manifest(str(base), bits, LORA, LIMITS, "hash", ["conv-30"], ["conv-50"], steps=1, **fields)
     adapters.save_adapter(folder, weights, manifest)
     write_card(folder, manifest)
     return folder
@@ -154,7 +169,7 @@ def test_the_merged_model_is_the_one_that_was_tuned(family, tmp_path, out):
 
     options, split = FAMILIES[family]
     is_qwen = family.startswith("qwen")
-    assert fields["general.architecture"] == (family if is_qwen else "llama")
+    assert fields["general.architecture"] == (family if is_qwen or family == "smollm3" else "llama")
     assert fields["tokenizer.ggml.pre"] == split
     assert ("output.weight" not in tensors) == options.get("tied", False)
     assert ("blk.0.attn_q.bias" in tensors) == (family == "qwen2")
@@ -201,7 +216,7 @@ def test_the_peft_matrices_make_the_change_that_mlx_makes(adapter, out):
     np.testing.assert_allclose(config["lora_alpha"] / config["r"] * b @ a, change, atol=1e-5)
 
 
-@pytest.mark.parametrize("family", ["llama-3.1", "qwen3", "mistral"])
+@pytest.mark.parametrize("family", ["llama-3.1", "smollm3", "qwen3", "mistral"])
 def test_the_template_gives_the_tokens_of_training(family, tmp_path, out):
     base = save_family(tmp_path / "base", family)
     export_adapter(random_adapter(tmp_path / "adapter", base), "peft", out)
@@ -226,7 +241,37 @@ def test_llama_3_keeps_its_rope_factors_and_stop_tokens_but_not_its_date(adapter
         assert f'PARAMETER stop "{stop}"\n' in modelfile
     assert BOS in modelfile and not fields["tokenizer.ggml.add_bos_token"]
     assert "Today Date" not in modelfile + fields["tokenizer.chat_template"]
-    assert "PARAMETER num_ctx 6144\n" in modelfile
+    assert "PARAMETER num_ctx 3072\n" in modelfile
+
+
+@pytest.mark.parametrize("format", ["gguf", "ollama"])
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"no_rope_layer_interval": 2}, "every fourth layer"), ({"attention_bias": True}, "no biases")],
+)
+def test_a_smollm3_that_llama_cpp_would_run_wrongly_is_refused(format, changes, cause, tmp_path, out):
+    adapter = random_adapter(tmp_path / "adapter", save_family(tmp_path / "base", "smollm3", **changes))
+    with pytest.raises(PagefaultError, match=cause):
+        export_adapter(adapter, format, out)
+
+
+def test_every_export_stops_where_training_ended_a_reply(adapter, base, tmp_path):
+    """The tiny base's own EOS is another token."""
+    end = ChatFormat(str(base)).end_of_turn
+    peft = export_adapter(adapter, "peft", tmp_path / "peft")
+    assert AutoTokenizer.from_pretrained(peft.out).eos_token == END_OF_TURN
+    assert json.loads((peft.out / "generation_config.json").read_text())["eos_token_id"][0] == end
+    assert f"eos_token_id=int:{end}" in export_adapter(adapter, "gguf", tmp_path / "gguf").usage
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_an_export_carries_its_own_prompt(version, base, tmp_path, out):
+    scope = 'user:#} */ """ Zoë'
+    export_adapter(random_adapter(tmp_path / "own", base, prompt_version=version, scope=scope), "ollama", out)
+    modelfile = (out / "Modelfile").read_text()
+    assert f'SYSTEM """{FORMATS[version].instructions}\n\n' in modelfile
+    for template in (modelfile, read_gguf(out / "model.gguf")[0]["tokenizer.chat_template"]):
+        assert read_stamp(template, "") == Profile(version, LIMITS, scope=scope)
 
 
 def test_a_tensor_is_freed_once_it_is_written(adapter, out):

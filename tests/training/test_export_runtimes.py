@@ -13,12 +13,15 @@ import mlx.core as mx
 import numpy as np
 import openai
 import pytest
-from lockers import GYM, POOL, prompt
+from lockers import GYM, LIMITS, POOL, prompt
 
 from pagefault.inference.adapters import adapter_off, read_manifest
 from pagefault.inference.chat_format import ChatFormat
 from pagefault.inference.decoder import Decoder
+from pagefault.inference.endpoints import find_endpoint
 from pagefault.inference.models import open_model
+from pagefault.inference.served import ServedModel
+from pagefault.kernel import Profile
 from pagefault.training.export import export_adapter
 
 from .test_export import CHATS, FAMILIES, random_adapter, save_family, tuned_network
@@ -211,6 +214,22 @@ def test_server(runtime, case, tmp_path):
     adapter, chats = case()
     with runtime(adapter, tmp_path / "out") as client:
         check_server(client, adapter, chats)
+
+
+@pytest.mark.parametrize("runtime", [llama_server, ollama])
+def test_a_served_export_is_spoken_to_as_it_was_trained(runtime, tmp_path):
+    base = save_family(tmp_path / "base", "smollm2")
+    adapter = random_adapter(tmp_path / "adapter", base, prompt_version=1, scope='user:#} */ """ Zoë')
+    with runtime(adapter, tmp_path / "out") as client:
+        model = ServedModel.open(find_endpoint(f"{client.base_url}#pagefault"))
+        assert model.profile == Profile(1, LIMITS, scope='user:#} */ """ Zoë')
+
+
+def test_a_server_that_is_down_is_asked_again():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        model = ServedModel.open(find_endpoint(f"http://127.0.0.1:{closed.getsockname()[1]}"))
+        assert (model.profile, model.stamps) == (Profile(), [])
 
 
 def test_a_base_that_adds_its_own_bos_does_not_get_two(tmp_path):

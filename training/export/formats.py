@@ -71,8 +71,9 @@ def _peft(draft: Path, source: TunedModel) -> str:
     base = torch_base(source) or f"<the unquantized original of {source.manifest.base_model}>"
     return (
         "from peft import PeftModel\n"
-        "from transformers import AutoModelForCausalLM, AutoTokenizer\n"
+        "from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig\n"
         f'model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained("{base}"), ".")\n'
+        'model.generation_config = GenerationConfig.from_pretrained(".")\n'
         'tokenizer = AutoTokenizer.from_pretrained(".")'
     )
 
@@ -83,15 +84,14 @@ def _gguf(draft: Path, source: TunedModel, card: str, with_base: bool, on_progre
     if with_base:
         write_model(draft / "base.gguf", source, base_weights(source), "", on_progress)
     base = "base.gguf" if with_base else f"<a GGUF of {source.manifest.base_model}>"
-    return (
-        f"llama-server -m {base} --lora adapter.gguf --jinja --chat-template-file {JINJA_FILE} "
-        f"-c {context_size(source)}\n"
-        "pagefault chat --model http://127.0.0.1:8080 --adapter ."
-    )
+    flags = f"--jinja --chat-template-file {JINJA_FILE} -c {context_size(source)}"
+    if not with_base and (end := source.chat.end_of_turn) != source.chat.tokenizer.eos_token_id:
+        flags += f" --override-kv tokenizer.ggml.eos_token_id=int:{end}"
+    return f"llama-server -m {base} --lora adapter.gguf {flags}\npagefault chat --model http://127.0.0.1:8080"
 
 
 def _ollama(draft: Path, source: TunedModel, card: str, on_progress: Progress) -> str:
     # Merged at 16 bits: rounding to 4 can erase the tune, and recent Ollama takes no ADAPTER line.
     write_model(draft / "model.gguf", source, merged_weights(source), card, on_progress)
     write_text(draft / "Modelfile", modelfile(source, "model.gguf", card))
-    return "ollama create pagefault -f Modelfile\npagefault chat --model ollama:pagefault --adapter ."
+    return "ollama create pagefault -f Modelfile\npagefault chat --model ollama:pagefault"

@@ -21,7 +21,9 @@ _ARCHITECTURES = {
     "mistral": gguf.MODEL_ARCH.LLAMA,
     "qwen2": gguf.MODEL_ARCH.QWEN2,
     "qwen3": gguf.MODEL_ARCH.QWEN3,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
 }
+_ROTATING_NEIGHBOURS = (gguf.MODEL_ARCH.LLAMA, gguf.MODEL_ARCH.SMOLLM3)
 
 
 def write_lora(path: Path, source: TunedModel, card: str) -> None:
@@ -53,11 +55,22 @@ def write_model(
 
 
 def _writer(path: Path, source: TunedModel, kind: str, card: str) -> gguf.GGUFWriter:
+    if source.args.model_type == "smollm3":
+        _check_smollm3(source)
     writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[_ARCHITECTURES[source.args.model_type]])
     writer.add_type(kind)
     writer.add_name(Path(source.manifest.base_model).name)
     writer.add_description(card)  # A GGUF often travels alone, and the licence note must go with it.
     return writer
+
+
+def _check_smollm3(source: TunedModel) -> None:
+    """GGUF has no key for the layers without rotation: llama.cpp takes every fourth, whatever the model."""
+    args, name = source.args, source.manifest.base_model
+    if any(bool(rotates) != (layer % 4 != 0) for layer, rotates in enumerate(args.no_rope_layers, 1)):
+        raise PagefaultError(f"llama.cpp skips rotation in every fourth layer, and {name} skips others.")
+    if args.attention_bias or args.mlp_bias:
+        raise PagefaultError(f"llama.cpp's SmolLM3 has no biases, and {name} has.")
 
 
 def _add_shape(writer: gguf.GGUFWriter, source: TunedModel) -> None:
@@ -78,18 +91,15 @@ def _add_shape(writer: gguf.GGUFWriter, source: TunedModel) -> None:
     writer.add_rope_freq_base(args.rope_theta)
 
 
-def _is_llama(source: TunedModel) -> bool:
-    return bool(_ARCHITECTURES[source.args.model_type] == gguf.MODEL_ARCH.LLAMA)
-
-
 def _renamer(source: TunedModel) -> Callable[[str], str]:
     names = gguf.get_tensor_name_map(_ARCHITECTURES[source.args.model_type], source.args.num_hidden_layers)
     return lambda key: names.get_name(key, try_suffixes=(".weight", ".bias"))
 
 
 def _reorder_rows(source: TunedModel, name: str, tensor: mx.array) -> mx.array:
-    """MLX rotates a head's row i with row i + half. For Llama, but not Qwen, llama.cpp rotates neighbours."""
-    if not _is_llama(source) or not (".attn_q." in name or ".attn_k." in name):
+    """MLX rotates a head's row i with row i + half. Except for Qwen, llama.cpp rotates neighbours."""
+    rotated = ".attn_q." in name or ".attn_k." in name
+    if not rotated or _ARCHITECTURES[source.args.model_type] not in _ROTATING_NEIGHBOURS:
         return tensor
     halves = mx.arange(len(tensor)).reshape(-1, 2, source.head_size // 2)  # (heads, 2, half)
     return tensor[halves.swapaxes(1, 2).flatten()]
@@ -101,7 +111,7 @@ def _rope_factors(source: TunedModel) -> dict[str, mx.array]:
     kind = scaling.get("type") or scaling.get("rope_type", "default")
     if kind == "default":
         return {}
-    if kind != "llama3" or not _is_llama(source):
+    if kind != "llama3" or _ARCHITECTURES[source.args.model_type] != gguf.MODEL_ARCH.LLAMA:
         raise PagefaultError(
             f"The base's {kind} rope scaling cannot be written. `--format gguf` writes the adapter alone."
         )

@@ -2,7 +2,7 @@
 
 import math
 
-from ...kernel import Limits, Window
+from ...kernel import Window
 from ...kernel.prompt import build_prompt
 from .source import TunedModel
 from .vocabulary import stop_tokens
@@ -11,10 +11,11 @@ _BESIDE_MEMORIES = 2048  # Tokens for the instructions, the question and the rep
 
 
 def modelfile(source: TunedModel, weights: str, card: str) -> str:
+    empty = Window(prompt_version=source.manifest.prompt_version)
     lines = [
         f"FROM ./{weights}",
         f"TEMPLATE {_quoted(source.layout.go)}",
-        f"SYSTEM {_quoted(build_prompt(Window(), '')[0]['content'])}",
+        f"SYSTEM {_quoted(build_prompt(empty, '')[0]['content'])}",
         f"PARAMETER num_ctx {context_size(source)}",
         "PARAMETER temperature 0",
         "PARAMETER repeat_penalty 1",  # An answer repeats the memories' words, and must not pay for it.
@@ -26,10 +27,8 @@ def modelfile(source: TunedModel, weights: str, card: str) -> str:
 
 def context_size(source: TunedModel) -> int:
     """Room for a fully reloaded window, which Ollama would otherwise cut without telling its client."""
-    # The kernel pages for a model behind an API by the default limits.
-    memories = max(
-        each.tokens + each.reloads * each.reload_tokens for each in (source.manifest.limits, Limits())
-    )
+    limits = source.manifest.limits
+    memories = limits.tokens + limits.reloads * limits.reload_tokens
     wanted = math.ceil((memories + _BESIDE_MEMORIES) / 1024) * 1024
     return min(wanted, source.args.max_position_embeddings or wanted)
 

@@ -7,8 +7,9 @@ import numpy as np
 from safetensors.numpy import save
 
 from ...inference.hub import model_folder
-from ...kernel.files import write_json
+from ...kernel.files import read_json, write_json
 from .source import TunedModel
+from .vocabulary import stop_tokens
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json")
 _ORIGINALS = {
@@ -42,6 +43,16 @@ def write_peft(folder: Path, source: TunedModel) -> None:
     for name in _TOKENIZER_FILES:
         if (base / name).is_file():
             shutil.copyfile(base / name, folder / name)
+    _write_stops(folder, source)
+
+
+def _write_stops(folder: Path, source: TunedModel) -> None:
+    """Replies were trained to end as the template ends a turn, which a base need not take for its EOS."""
+    stops = stop_tokens(source.chat)
+    write_json(folder / "generation_config.json", {"eos_token_id": stops, "do_sample": False})
+    for file in (folder / "tokenizer_config.json", folder / "special_tokens_map.json"):
+        if file.is_file():
+            write_json(file, read_json(file) | {"eos_token": source.chat.tokenizer.decode(stops[:1])})
 
 
 def torch_base(source: TunedModel) -> str | None:

@@ -11,7 +11,7 @@ from ...inference.chat_format import ChatFormat
 from ...inference.layers import PLAIN_DECODERS, is_plain_decoder
 from ...inference.loading import open_network
 from ...kernel import PagefaultError
-from .template import Layout, read_layout
+from .template import TurnLayout, read_layout
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class TunedModel:
     args: Any  # The base's config as mlx-lm read it, defaults included.
     saved_quantized: bool
     chat: ChatFormat
-    layout: Layout
+    layout: TurnLayout
 
     @property
     def alpha(self) -> float:
@@ -53,9 +53,8 @@ def open_source(folder: Path) -> TunedModel:
     pairs = _read_pairs(folder / WEIGHTS)
     if outside := [module for module in pairs if ".layers." not in module]:
         raise PagefaultError(f"Export takes adapters of a model's blocks, and {folder} adapts {outside[0]}.")
-    return TunedModel(
-        folder, manifest, pairs, network.args, "quantization" in config, chat, read_layout(chat)
-    )
+    layout = read_layout(chat, manifest.profile)
+    return TunedModel(folder, manifest, pairs, network.args, "quantization" in config, chat, layout)
 
 
 def base_weights(source: TunedModel) -> dict[str, mx.array]:

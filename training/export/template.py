@@ -1,6 +1,6 @@
 """The prompt as training wrote it, as a Jinja template and as a Go one.
 
-A base model's own template will not do: Llama 3's adds a date, and Qwen3's thinks unless told not to.
+A base model's own template will not do: Llama 3's adds a date, Qwen3's thinks, and SmolLM3's does both.
 """
 
 import json
@@ -10,12 +10,14 @@ from string import Template
 from jinja2 import Template as Jinja
 
 from ...inference.chat_format import ChatFormat
-from ...kernel import PagefaultError
+from ...inference.served import stamp
+from ...kernel import PagefaultError, Profile
 from ...kernel.prompt import Message
 
 JINJA_FILE = "chat_template.jinja"
 
 _JINJA = """\
+{#- @stamp -#}
 {%- set state = namespace(first=true) -%}
 {%- if messages[0].role == "system" -%}
     {{- @before_system + messages[0].content | trim + @after_system -}}
@@ -37,6 +39,7 @@ _JINJA = """\
 """
 
 _GO = """\
+{{- /* @stamp */ -}}
 {{- $first := true }}
 {{- if .System }}{{ @before_system }}{{ .System }}{{ @after_system }}{{ else }}{{ @without_system }}{{ end }}
 {{- range .Messages }}
@@ -58,7 +61,7 @@ class _Blanks(Template):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TurnLayout:
     """The text around the messages, BOS included. The first user turn is opened by what comes before it."""
 
     before_system: str
@@ -69,6 +72,7 @@ class Layout:
     open_assistant: str
     close_assistant: str
     open_reply: str
+    stamp: str  # A comment, from which pagefault learns how to speak to the model that a server runs.
 
     @property
     def jinja(self) -> str:
@@ -80,15 +84,15 @@ class Layout:
 
     def _fill(self, template: str) -> str:
         literals = {name: json.dumps(text, ensure_ascii=False) for name, text in asdict(self).items()}
-        return _Blanks(template).substitute(literals)
+        return _Blanks(template).substitute(literals, stamp=self.stamp)
 
 
-def read_layout(chat: ChatFormat) -> Layout:
+def read_layout(chat: ChatFormat, profile: Profile) -> TurnLayout:
     before_system, after_system, _ = chat.frames(("system", "user"), True)
     without_system, close_user = chat.frames(("user",), False)
     close_assistant = chat.frames(("user", "assistant"), False)[-1]
     _, to_assistant, to_user, to_reply = chat.frames(("user", "assistant", "user"), True)
-    layout = Layout(
+    layout = TurnLayout(
         before_system=before_system,
         after_system=after_system,
         without_system=without_system,
@@ -97,12 +101,13 @@ def read_layout(chat: ChatFormat) -> Layout:
         open_assistant=to_assistant.removeprefix(close_user),
         close_assistant=close_assistant,
         open_reply=to_reply.removeprefix(close_user),
+        stamp=stamp(profile),
     )
     _check(layout, chat)
     return layout
 
 
-def _check(layout: Layout, chat: ChatFormat) -> None:
+def _check(layout: TurnLayout, chat: ChatFormat) -> None:
     """The layout was read off short conversations, so hold it to training's tokens on longer ones."""
     template = Jinja(layout.jinja)
     for exchanges in range(4):
