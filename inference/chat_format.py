@@ -20,8 +20,8 @@ THINK, THINK_END = "<think>", "</think>"
 _SLOT = "\ue000"  # Around a message's number, it stands in for the text while the template runs.
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
 _CUT = "\ufdd0"  # A noncharacter, which Unicode keeps for such use.
-# Llama 3 templates add a date of their own, which leaks into answers about dates.
-_INJECTED_DATE = re.compile(r"(Cutting Knowledge Date: .*\n)?Today Date: .*\n+")
+# Llama 3's and SmolLM3's templates add dates of their own, which leak into answers about dates.
+_INJECTED_DATE = re.compile(r"((Cutting Knowledge|Knowledge Cutoff) Date: .*\n)?Today Date: .*\n+")
 
 
 class ChatFormat:
@@ -104,11 +104,14 @@ class ChatFormat:
         return len(self.encode_text(text))
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+        return str(self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=True))
 
-    def stream(self, tokens: Iterable[int]) -> Iterator[str]:
+    def stream(self, tokens: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
         """`decode`, with a piece for each token. A piece is empty while a character is incomplete."""
         text, added = self.tokenizer.detokenizer, self.tokenizer.added_tokens_decoder
+        for token in after:  # Or the first piece would lose its leading space.
+            text.add_token(token)
+        _ = text.last_segment
         for token in tokens:
             if token not in added or not added[token].special:
                 text.add_token(token)

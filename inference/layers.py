@@ -4,11 +4,11 @@ from typing import Any
 
 import mlx.core as mx
 
-PLAIN_DECODERS = ("llama", "mistral", "qwen2", "qwen3")
+PLAIN_DECODERS = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
 
 
 def is_plain_decoder(model: Any) -> bool:
-    """Whether every block is full rotary attention followed by a SwiGLU MLP."""
+    """Whether every block is full attention followed by a SwiGLU MLP."""
     sliding = any(getattr(block, "use_sliding", False) for block in model.layers)
     return getattr(model, "model_type", None) in PLAIN_DECODERS and not sliding
 

@@ -1,10 +1,12 @@
 """Shortcuts that make MLX usable on a Linux CPU. On a Mac, everything here is stock MLX.
 
-Three things are slow there: the wheel's BLAS, any matmul that is not float32, and `exp`.
+Three things are slow there: the wheel's BLAS, any matmul that is not float32, and `exp`. A large model's
+blocks are multiplied in 8-bit integers, by ONNX Runtime.
 """
 
 import ctypes
 import hashlib
+import math
 import os
 import subprocess
 import sys
@@ -12,8 +14,12 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 ACTIVE = sys.platform == "linux"
 
@@ -38,12 +44,12 @@ def _load_openblas() -> bool:
     """Put OpenBLAS ahead of the reference BLAS in MLX's wheel. Return whether that worked."""
     import scipy_openblas32
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "pagefault"
-    shim = cache / f"blas-{hashlib.sha256(_SHIM.encode()).hexdigest()[:12]}.so"
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "pagefault"
+    shim = folder / f"blas-{hashlib.sha256(_SHIM.encode()).hexdigest()[:12]}.so"
     try:
         if not shim.exists():
-            cache.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 built = Path(scratch) / shim.name
                 command = ["cc", "-shared", "-fPIC", "-O2", "-xc", "-", "-o", str(built)]
                 subprocess.run(command, input=_SHIM.encode(), check=True, capture_output=True)
@@ -69,7 +75,7 @@ if not _has_compiler:
 _Kernel = Callable[[mx.array], mx.array]
 
 _QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
-_DENSE_LIMIT = 2e9  # Past this many weights, a float32 copy of the model is not kept.
+_DENSE_LIMIT = 1e9  # Past this many weights, the blocks get a copy in int8 and not in float32.
 
 
 @contextmanager
@@ -183,29 +189,19 @@ class _Attention(nn.Module):
 
 
 class _QuantizedLinear(nn.QuantizedLinear):
-    """The same quantized weights, multiplied in float32."""
+    """The same quantized weights, with a faster way to multiply by them."""
 
     def __call__(self, x: mx.array) -> Any:
-        if "_dense" not in self and x.size == x.shape[-1]:
-            return super().__call__(x)  # One row does not pay for unpacking.
-
-        @mx.custom_function
-        def multiply(x: mx.array) -> mx.array:
-            return x @ _dense(self, after=x).T
-
-        multiply.vjp(lambda x, cotangent, output: cotangent @ _dense(self, after=cotangent))
-        y = x @ self._dense.T if "_dense" in self else multiply(x)
+        y = x @ self._dense.T if "_dense" in self else self._integers(x)
         return y + self.bias if "bias" in self else y
 
 
-def _dense(layer: Any, after: mx.array | None = None) -> mx.array:
-    """`after` holds the work back until it is needed, or every layer would be unpacked at once."""
-    weight = layer.weight if after is None else mx.depends(layer.weight, mx.stop_gradient(after))
+def _dense(layer: Any) -> mx.array:
     if layer.mode != "affine" or layer.bits not in (4, 8):
         return mx.dequantize(
-            weight, layer.scales, layer.get("biases"), layer.group_size, layer.bits, layer.mode
+            layer.weight, layer.scales, layer.get("biases"), layer.group_size, layer.bits, layer.mode
         )
-    levels = weight.view(mx.uint8)  # Five times faster than `mx.dequantize`.
+    levels = layer.weight.view(mx.uint8)  # Five times faster than `mx.dequantize`.
     if layer.bits == 4:
         pairs = levels.astype(mx.uint16)
         levels = ((pairs | pairs << 4) & 0x0F0F).view(mx.uint8)
@@ -213,9 +209,79 @@ def _dense(layer: Any, after: mx.array | None = None) -> mx.array:
     return mx.flatten(groups * layer.scales[..., None] + layer.biases[..., None], 1)
 
 
-def unpacked_bytes(weights: int, largest: int) -> int:
-    """What `accelerate` adds: a float32 copy of all the weights, or room to unpack the largest matrix."""
-    return 4 * weights if weights < _DENSE_LIMIT else 6 * largest
+def _in_integers(layer: Any) -> _Kernel:
+    """x @ W.T with its gradient. The weights of each direction are prepared when it is first taken."""
+    forward = cache(lambda: _integer_product(np.asarray(_dense(layer)).T))
+    backward = cache(lambda: _integer_product(np.asarray(_dense(layer))))
+    product = mx.custom_function(lambda x: forward()(x))
+    product.vjp(lambda x, cotangent, output: backward()(cotangent))
+    return cast(_Kernel, product)
+
+
+# Each row of x gets a scale of its own, so a token's result does not depend on the rest of its batch.
+_INTEGER_GRAPH = """
+<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+product (float[groups, size] x) => (float[rows, outputs] y)
+<float tiny = {1e-30}, float step = {0.007874016}, uint8 zero = {128}, int64[1] across = {1}> {
+    mixed = MatMul(x, rotation)
+    rotated = Reshape(mixed, shape)
+    sizes = Abs(rotated)
+    largest = ReduceMax(sizes, across)
+    scale = Add(largest, tiny)
+    unit = Div(rotated, scale)
+    levels = QuantizeLinear(unit, step, zero)
+    sums = com.microsoft.MatMulIntegerToFloat(levels, weights, step, widths, zero)
+    y = Mul(sums, scale)
+}
+"""
+
+
+def _integer_product(matrix: NDArray[np.float32]) -> _Kernel:
+    """x @ matrix, to about 2%: far finer than the 4 bits that the matrix came in.
+
+    Both are first turned by a Hadamard matrix H, as xH @ HW. That spreads a transformer's few huge
+    activations, which would otherwise round all the others to nothing.
+    """
+    onnx, runtime, options = _onnx()
+    inputs, outputs = matrix.shape
+    size = math.gcd(inputs, 64)
+    rotation = np.asarray(mx.hadamard_transform(mx.eye(size)))
+    rotated = (rotation @ matrix.reshape(-1, size, outputs)).reshape(inputs, outputs)
+    # 7 bits, because AVX2 adds products in pairs, in 16 bits.
+    scales = np.maximum(rotated.max(axis=0), -rotated.min(axis=0)) / 63 + np.float32(1e-30)
+    rotated /= scales
+    weights = np.rint(rotated, out=rotated).astype(np.int8)
+
+    graph = onnx.parser.parse_model(_INTEGER_GRAPH)
+    constants = {"rotation": rotation, "shape": np.array([-1, inputs]), "weights": weights, "widths": scales}
+    graph.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in constants.items())
+    with tempfile.NamedTemporaryFile() as file:  # Given bytes, a session would keep them beside its own copy.
+        onnx.save(graph, file.name)
+        session = runtime.InferenceSession(file.name, options)
+
+    def product(x: mx.array) -> mx.array:
+        (y,) = session.run(None, {"x": np.asarray(x).reshape(-1, size)})
+        return mx.array(y).reshape(*x.shape[:-1], outputs)
+
+    return product
+
+
+@cache
+def _onnx() -> tuple[Any, Any, Any]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read once, at import.
+    import onnx
+    import onnxruntime
+
+    onnxruntime.set_global_thread_pool_sizes(len(os.sched_getaffinity(0)), 1)
+    options = onnxruntime.SessionOptions()
+    # There is a session for each matrix. None may have threads or spare memory of its own.
+    options.use_per_session_threads = options.enable_cpu_mem_arena = False
+    return onnx, onnxruntime, options
+
+
+def unpacked_bytes(weights: int, adapted: int, head: int) -> int:
+    """What `accelerate` adds in training. In int8, adapted blocks have a second copy for gradients."""
+    return 4 * head + (4 * weights if weights < _DENSE_LIMIT else weights + adapted)
 
 
 def accelerate(model: Any) -> None:
@@ -224,10 +290,13 @@ def accelerate(model: Any) -> None:
         return
     model.set_dtype(mx.float32)
     linears = [module for module in model.modules() if type(module) is nn.QuantizedLinear]
-    keep_dense = sum(linear.weight.size * 32 / linear.bits for linear in linears) < _DENSE_LIMIT
+    is_large = sum(linear.weight.size * 32 / linear.bits for linear in linears) >= _DENSE_LIMIT
     for linear in linears:
         linear.__class__ = _QuantizedLinear
-        if keep_dense:
+        # The head stays in MLX, whose laziness skips it for a prompt's tokens.
+        if is_large and linear is not model.get("lm_head"):
+            linear._integers = _in_integers(linear)
+        else:
             linear._dense = _dense(linear)
             mx.eval(linear._dense)
     if not is_plain_decoder(model):

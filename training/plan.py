@@ -77,7 +77,8 @@ def memory_parts(shape: Shape, settings: Hyperparameters, tokens: int, *, metal:
     packed = bits / 8 + 2 * number / 64 if bits < 16 else number  # A scale and a bias for each 64 weights.
     weights = blocks * packed + table * (packed if shape.bits else number)
     if not metal and bits < 16:
-        weights += linux.unpacked_bytes(blocks, largest=shape.vocabulary * shape.width)
+        head = shape.vocabulary * shape.width if shape.bits or not shape.tied else 0
+        weights += linux.unpacked_bytes(blocks, adapted * shape.block_weights, head)
 
     # What one block keeps for its backward pass. Metal's fused attention keeps no scores.
     block: float = tokens * number * (6 * shape.width + 5 * shape.mlp_width)

@@ -1,5 +1,5 @@
 import pytest
-from tiny import BOS, END_OF_TURN, MISTRAL_TEMPLATE, SPECIALS, save_model
+from tiny import BOS, END_OF_TURN, LLAMA_TEMPLATE, MISTRAL_TEMPLATE, SPECIALS, save_model
 
 from pagefault.inference.chat_format import ChatFormat
 from pagefault.inference.preset import choose_preset
@@ -12,6 +12,12 @@ def test_llama_prompts_have_one_bos_and_no_injected_date(tiny_model):
     text = chat.tokenizer.decode(chat.encode_prompt(MESSAGES))
     assert text.startswith(f"{BOS}<|start_header_id|>system<|end_header_id|>\n\nBe brief.{END_OF_TURN}")
     assert text.count(BOS) == 1
+
+
+def test_smollm3s_dates_are_dropped_too(tmp_path):
+    template = LLAMA_TEMPLATE.replace("Cutting Knowledge Date", "## Metadata\n\nKnowledge Cutoff Date")
+    chat = ChatFormat(save_model(tmp_path / "model", template=template))
+    assert "## Metadata\n\nBe brief." in chat.decode(chat.encode_prompt(MESSAGES))
 
 
 def test_every_stop_token_stops_and_replies_end_their_turn(tiny_model):

@@ -11,7 +11,7 @@ MAC, SMALL_MAC, PC = Machine("M4", 16 * GB, True), Machine("M1", 8 * GB, True), 
     ("machine", "model"),
     [
         (MAC, "mlx-community/Meta-Llama-3.1-8B-Instruct-4bit"),
-        (SMALL_MAC, "mlx-community/Llama-3.2-3B-Instruct-4bit"),
+        (SMALL_MAC, "HuggingFaceTB/SmolLM3-3B"),
         (PC, "HuggingFaceTB/SmolLM2-135M-Instruct"),
     ],
 )

@@ -65,7 +65,11 @@ def stock_model(folder):
         ({"bits": 4}, {"method": "alora"}, True),
         ({"bits": 4}, {"method": "alora", "recompute": True}, False),
         ({"bits": 4}, {"recompute": True, "lora": Lora(3, 4, 2.0)}, True),
-        ({"bits": 4, "tied": True}, {"recompute": True}, "unpacked on the fly"),
+        ({"bits": 4, "tied": True}, {"recompute": True}, True),
+        ({"bits": 4, "tied": True}, {"recompute": True}, "integers"),
+        ({"bits": 4}, {"method": "alora"}, "integers"),
+        ({"bits": 4, "model_type": "smollm3", "no_rope_layer_interval": 2, "tied": True}, {}, True),
+        ({"bits": 4, "model_type": "smollm3", "no_rope_layer_interval": 3}, {"method": "alora"}, False),
         ({"bits": None, "model_type": "mistral"}, {"bits": 16, "lora": Lora(1, 4, 2.0)}, True),
         ({"bits": 8, "model_type": "qwen2", "tied": True}, {"decision_weight": 2.0}, True),
         ({"bits": 4, "model_type": "qwen3"}, {}, True),
@@ -76,7 +80,8 @@ def stock_model(folder):
 @pytest.mark.parametrize("questions", [1, 4])
 def test_shared_prefix_equals_plain_training(tmp_path, monkeypatch, model, changes, shortcuts, questions):
     monkeypatch.setattr(linux, "ACTIVE", linux.ACTIVE and bool(shortcuts))
-    if shortcuts == "unpacked on the fly":
+    rounded = linux.ACTIVE and shortcuts == "integers"  # Each product is then good to about 2%.
+    if rounded:
         monkeypatch.setattr(linux, "_DENSE_LIMIT", 0)
     folder = tmp_path / "model"
     settings = tiny_settings(save_model(folder, dtype=mx.float32, **model), **changes)
@@ -95,11 +100,13 @@ def test_shared_prefix_equals_plain_training(tmp_path, monkeypatch, model, chang
     base = stock_model(folder)
     wanted_loss, wanted = nn.value_and_grad(plain, lambda: plain_loss(plain, base, window, settings))()
 
-    assert float(loss) == pytest.approx(float(wanted_loss), rel=1e-4)
+    assert trainer.objective.shares_prefix
+    assert float(loss) == pytest.approx(float(wanted_loss), rel=1e-2 if rounded else 1e-4)
     gradients, wanted = dict(tree_flatten(gradients)), dict(tree_flatten(wanted))
     assert gradients.keys() == wanted.keys()
     for name, gradient in wanted.items():
-        assert float(mx.linalg.norm(gradients[name] - gradient) / mx.linalg.norm(gradient)) < 1e-3, name
+        error = float(mx.linalg.norm(gradients[name] - gradient) / mx.linalg.norm(gradient))
+        assert error < (0.1 if rounded else 1e-3), name
 
 
 def test_a_non_finite_step_is_not_applied(tiny_model):
