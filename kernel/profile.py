@@ -47,11 +47,6 @@ def check_threshold(threshold: float | None) -> None:
 
 
 def profile_of(model: object, limits: Limits | None = None) -> Profile:
-    """The model's own, with `limits` in place of its own if they are given.
-
-    A model with limits and no profile wraps an adapter from before profiles, and so gets version 1.
-    """
-    if isinstance(profile := getattr(model, "profile", None), Profile):
-        return replace(profile, limits=limits or profile.limits)
-    limits = limits or getattr(model, "limits", None)
-    return Profile(1, limits) if limits else Profile()
+    """The model's own or else the default, with `limits` in place of its own if they are given."""
+    profile = getattr(model, "profile", None) or Profile()
+    return replace(profile, limits=limits or profile.limits)

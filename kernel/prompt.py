@@ -20,7 +20,6 @@ INSTRUCTIONS = (
 @dataclass(frozen=True)
 class PromptFormat:
     instructions: str
-    paging: int = 1  # The version of ranking and packing. An adapter learns its windows too.
     brevity: str = ""  # What asks for a benchmark's short answer, in place of a sentence.
 
 
@@ -28,7 +27,6 @@ FORMATS = {
     1: PromptFormat(INSTRUCTIONS),
     2: PromptFormat(
         f"{INSTRUCTIONS}\nA later memory that changes an earlier one is what holds now.",
-        paging=2,
         brevity="Answer in a few words.",
     ),
 }

@@ -30,9 +30,7 @@ def screened(pieces):
 def test_a_fault_reloads_on_its_topic_and_writes_nothing():
     model = Scripted("CONTEXT_NEEDED: pool", "It is 12.")
     with Kernel.open(":memory:", embedder=None) as kernel:
-        kernel.add(
-            [Memory("Which locker did I pick?", id="near"), Memory("At the pool I have 12.", id="far")]
-        )
+        kernel.add([Memory("I did pick a locker.", id="near"), Memory("At the pool I have 12.", id="far")])
         before = kernel.store.changes()
         answer = kernel.ask("Which locker did I pick?", model, limits=Limits(memories=1))
         assert kernel.store.changes() == before

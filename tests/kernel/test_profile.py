@@ -37,11 +37,9 @@ def test_two_prompt_versions_run_side_by_side(kernel, monkeypatch):
     assert [prompt[0]["content"].split("\n")[0] for prompt in new.prompts] == ["Be brief."] * 2
 
 
-def test_a_model_from_before_profiles_keeps_version_1(kernel):
-    window = kernel.ask("Which locker?", model_with(limits=Limits(memories=2))).window
-    assert (window.prompt_version, len(window.memories)) == (1, 2)
-    assert kernel.ask("Which locker?", model_with(), limits=Limits()).window.prompt_version == 1
-    assert kernel.ask("Which locker?", model_with()).window.prompt_version == LATEST_VERSION
+def test_a_model_with_no_profile_gets_the_latest_prompt(kernel):
+    window = kernel.ask("Which locker?", model_with(), limits=Limits(memories=2)).window
+    assert (window.prompt_version, len(window.memories)) == (LATEST_VERSION, 2)
 
 
 def test_an_unknown_version_is_refused():
