@@ -19,6 +19,7 @@ from ..kernel.prompt import Message
 from ..kernel.protocol import MARKER, screen
 from .measures import is_answerable
 from .predictions import EvalSet, sample
+from .replies import Recalling, SavedReplies
 from .scoring import answer_f1, is_right, states
 
 MAX_REFUSED = 0.1  # Past this, a chat declines plain questions and gains few right refusals.
@@ -99,14 +100,12 @@ def _draw(conversations: Sequence[Conversation], unanswerable: int, answerable: 
 
 
 def trace(
-    eval_set: EvalSet, at: Callable[[float], Model], tick: Callable[[], None] = lambda: None
+    eval_set: EvalSet, at: Callable[[float], SavedReplies], tick: Callable[[], None] = lambda: None
 ) -> list[Trace]:
     """`at` gives the model at a threshold."""
-    recorder, traces = _EveryRound(at(NEVER_FAULT), at(ALWAYS_FAULT), eval_set.profile.limits.reloads), []
-    for _, question, _ in eval_set.ask(recorder, tick):
-        traces.append(Trace(question, recorder.rounds))
-        recorder.rounds = []
-    return traces
+    answering, faulting = Recalling(at(NEVER_FAULT)), Recalling(at(ALWAYS_FAULT))
+    asked = eval_set.ask(lambda: _EveryRound(answering, faulting, eval_set.profile.limits.reloads), tick)
+    return [Trace(question, recorder.rounds) for _, question, _, recorder in asked]
 
 
 def has_both_kinds(questions: Sequence[Question]) -> bool:

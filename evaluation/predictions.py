@@ -4,8 +4,9 @@ import json
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
 from ..kernel import Answer, Handler, Kernel, Model, Profile, Window
@@ -13,11 +14,15 @@ from ..kernel.files import write_text
 from ..kernel.loop import run_loop
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import Ranker
-from .replies import SavedReplies
+from .replies import Recalling, SavedReplies, together
 from .scoring import answer_f1, is_right
 
 Control = Literal["no memory", "another question's window"]
 Tick = Callable[[], None]
+M = TypeVar("M", bound=Model)
+
+_BATCH_QUESTIONS = 16
+_BATCH_TOKENS = 10_000  # An 8B's cache of them takes 1.3 GB, and a batch holds up to three such copies.
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,35 @@ class EvalSet:
     def questions(self) -> list[Question]:
         return [question for conversation in self.conversations for question in conversation.questions]
 
-    def ask(self, model: Model, tick: Tick) -> Iterator[tuple[Conversation, Question, Answer]]:
-        for conversation in self.conversations:
-            with open_conversation(conversation, embedder=self.embedder, profile=self.profile) as kernel:
+    def ask(
+        self, new_model: Callable[[], M], tick: Tick
+    ) -> Iterator[tuple[Conversation, Question, Answer, M]]:
+        """In batches. Each attempt gets a new model, which recalls saved replies: see `together`."""
+        kernels: dict[int, Kernel] = {}
+
+        def attempt(number: int, place: int) -> tuple[Conversation, Question, Answer, M]:
+            conversation, model = self.conversations[number], new_model()
+            if number not in kernels:
+                kernel = open_conversation(conversation, embedder=self.embedder, profile=self.profile)
                 kernel.pager.rankers = self.rankers(conversation) or kernel.pager.rankers
-                for place, question in enumerate(conversation.questions):
-                    yield conversation, question, self._answer(kernel, conversation, place, model)
+                kernels[number] = kernel
+            answer = self._answer(kernels[number], conversation, place, model)
+            return conversation, conversation.questions[place], answer, model
+
+        places = [
+            (n, place) for n, each in enumerate(self.conversations) for place in range(len(each.questions))
+        ]
+        size = max(1, min(_BATCH_QUESTIONS, _BATCH_TOKENS // self.profile.limits.tokens))
+        try:
+            for start in range(0, len(places), size):
+                for number in [number for number in kernels if number < places[start][0]]:
+                    kernels.pop(number).close()
+                for asked in together([partial(attempt, *each) for each in places[start : start + size]]):
+                    yield asked
                     tick()
+        finally:
+            for kernel in kernels.values():
+                kernel.close()
 
     def _answer(self, kernel: Kernel, conversation: Conversation, place: int, model: Model) -> Answer:
         questions, limits, today = conversation.questions, self.profile.limits, conversation.today
@@ -85,11 +112,8 @@ class Outcome:
 
 
 def predict(eval_set: EvalSet, model: SavedReplies, tick: Tick = lambda: None) -> list[Outcome]:
-    outcomes, before = [], model.seconds
-    for conversation, question, answer in eval_set.ask(model, tick):
-        outcomes.append(Outcome(conversation.id, question, answer, model.seconds - before))
-        before = model.seconds
-    return outcomes
+    asked = eval_set.ask(lambda: Recalling(model), tick)
+    return [Outcome(each.id, question, answer, timed.seconds) for each, question, answer, timed in asked]
 
 
 def write_predictions(path: Path, outcomes: Sequence[Outcome]) -> None:

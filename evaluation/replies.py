@@ -10,12 +10,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..kernel import Model, Reply
 from ..kernel.files import home
 from ..kernel.prompt import Message
+
+T = TypeVar("T")
 
 
 class _Saved(NamedTuple):
@@ -23,6 +26,10 @@ class _Saved(NamedTuple):
     probability: float | None
     seconds: float
     faulted: bool = False  # By the threshold.
+
+
+class _Unanswered(Exception):
+    """It carries a `SavedReplies`, and the prompt that it has no reply to yet."""
 
 
 class SavedReplies:
@@ -36,31 +43,70 @@ class SavedReplies:
         self._path = home() / "cache" / "replies" / f"{digest(identity)}.jsonl"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._saved: dict[str, list[_Saved]] = defaultdict(list)
-        self.computed, self.seconds = 0, 0.0  # A saved reply counts for the seconds that it first took.
+        self.computed = 0
         for line in self._path.read_text().splitlines() if self._path.exists() else []:
             with suppress(TypeError, ValueError):  # A line torn by a kill is computed again.
                 key, *fields = json.loads(line)
                 self._saved[key].append(_Saved(*fields))
 
     def reply(self, messages: Sequence[Message]) -> Reply:
-        key = digest(messages)
-        saved = next(
-            (each for each in self._saved[key] if each.faulted == self._faults(each.probability)), None
-        )
-        if saved is None:
-            model, started = self._load(), time.monotonic()
-            reply = model.reply(messages)
+        return together([lambda: Recalling(self).reply(messages)])[0]
+
+    def recall(self, messages: Sequence[Message]) -> _Saved:
+        """For a task of `together`, which computes what is missing and runs the task again."""
+        for saved in self._saved[digest(messages)]:
+            if saved.faulted == self._faults(saved.probability):
+                return saved
+        raise _Unanswered(self, messages)
+
+    def compute(self, prompts: Sequence[Sequence[Message]]) -> None:
+        model, started = self._load(), time.monotonic()
+        batched = model.replies(prompts) if hasattr(model, "replies") else None
+        share = (time.monotonic() - started) / len(prompts)
+        for place, messages in enumerate(prompts):
+            started = time.monotonic() - share
+            reply = batched[place] if batched else model.reply(messages)
             text, probability = "".join(reply.pieces), reply.fault_probability
             saved = _Saved(text, probability, time.monotonic() - started, self._faults(probability))
-            self._saved[key].append(saved)
+            self._saved[key := digest(messages)].append(saved)
             with self._path.open("a") as file:
                 file.write("\n" + json.dumps([key, *saved]))
             self.computed += 1
-        self.seconds += saved.seconds
-        return Reply([saved.text], saved.probability)
 
     def _faults(self, probability: float | None) -> bool:
         return self._threshold is not None and probability is not None and probability >= self._threshold
+
+
+@dataclass
+class Recalling:
+    """A `Model` for one task of `together`. A reply counts for the seconds that it first took."""
+
+    saved: SavedReplies
+    seconds: float = 0.0
+
+    def reply(self, messages: Sequence[Message]) -> Reply:
+        saved = self.saved.recall(messages)
+        self.seconds += saved.seconds
+        return Reply([saved.text], saved.probability)
+
+
+def together(tasks: Sequence[Callable[[], T]]) -> list[T]:
+    """Run each task until it needs a new reply, compute all of those as a batch, and run the tasks again.
+
+    So the one loop serves a batch, unchanged. A task must be safe to repeat.
+    """
+    results: dict[int, T] = {}
+    while len(results) < len(tasks):
+        wanted: dict[SavedReplies, dict[str, Sequence[Message]]] = defaultdict(dict)
+        for place, task in enumerate(tasks):
+            try:
+                results[place] = results[place] if place in results else task()
+            except _Unanswered as need:
+                saved, messages = need.args
+                wanted[saved][digest(messages)] = messages
+        for saved, prompts in wanted.items():
+            saved.compute(list(prompts.values()))
+    return [results[place] for place in range(len(tasks))]
 
 
 def digest(value: object) -> str:

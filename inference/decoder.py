@@ -1,10 +1,12 @@
 """Next-token logits over a KV cache. It sees only token ids."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import cast
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from copy import copy, deepcopy
+from typing import Self, cast
 
 import mlx.core as mx
+from mlx_lm.generate import BatchGenerator
 from mlx_lm.models.cache import KVCache, can_trim_prompt_cache, make_prompt_cache
 from mlx_lm.utils import common_prefix_len
 
@@ -55,6 +57,16 @@ class Decoder:
         self.computed += 1
         return self.tokens[-1:]
 
+    def holds(self, tokens: list[int]) -> int:
+        """How many of these are in the cache."""
+        return int(common_prefix_len(self.tokens, tokens))
+
+    def fork(self) -> Self:
+        """Another decoder with the same cache. MLX copies an array only when one of the two writes to it."""
+        twin = copy(self)
+        twin._cache, twin.tokens = deepcopy(self._cache), list(self.tokens)
+        return twin
+
     def snapshot(self, max_bytes: int) -> dict[str, mx.array]:
         """The longest prefix of the cache that fits. Empty if there is none, or its layers are not plain."""
         if not self.tokens or not self._is_plain():
@@ -87,7 +99,7 @@ class Decoder:
             raise PagefaultError(f"That takes {len(tokens):,} tokens, and the model reads {self.context:,}.")
         last = len(tokens) - 1
         valid = last if active_from == self._active_from else min(last, active_from, self._active_from)
-        self._rewind(min(common_prefix_len(self.tokens, tokens), valid))
+        self._rewind(min(self.holds(tokens), valid))
         self._active_from, self._ahead = active_from, None
         if len(self.tokens) < active_from:
             with adapter_off(self.network):
@@ -125,3 +137,21 @@ class Decoder:
         for layer in self._cache:
             layer.trim(len(self.tokens) - length)
         del self.tokens[length:]
+
+
+def greedy_together(
+    decoders: Sequence[Decoder], starts: Sequence[list[int]], limits: Sequence[int], stops: Collection[int]
+) -> list[list[int]]:
+    """Go on from each decoder's tokens and its start, to a stop token or its limit, the start included."""
+    replies, by_number = [[] if start[-1] in stops else list(start) for start in starts], {}
+    stream, endings = mx.default_stream(mx.default_device()), [[stop] for stop in stops]
+    with closing(BatchGenerator(decoders[0].network, stop_tokens=endings, stream=stream)) as batch:
+        for decoder, reply, limit in zip(decoders, replies, limits, strict=True):
+            if 0 < len(reply) < limit:
+                (number,) = batch.insert([list(reply)], [limit - len(reply)], [decoder.fork()._cache])
+                by_number[number] = reply
+        while steps := batch.next_generated():
+            for step in steps:
+                if step.finish_reason != "stop":
+                    by_number[step.uid].append(step.token)
+    return replies

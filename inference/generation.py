@@ -1,8 +1,10 @@
 """A local model as the kernel's loop sees it: messages in, a streamed reply out."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import eq
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +19,7 @@ from ..kernel.prompt import Message
 from ..kernel.protocol import MARKERS
 from .adapters import load_adapter, read_manifest
 from .chat_format import ChatFormat
-from .decoder import Decoder
+from .decoder import Decoder, greedy_together
 from .drafts import look_up
 from .loading import load_network
 from .preset import choose_preset
@@ -25,6 +27,18 @@ from .profiles import with_caution
 from .sampling import Sampling, until_stop
 
 _TOPIC_TOKENS = 16
+_Choose = Callable[[list[int], mx.array], int]
+
+
+@dataclass(frozen=True)
+class _Opening:
+    prompt: list[int]
+    begun: list[int]  # The prompt's end, if the reply goes on from a text that it was given.
+    active_from: int
+    probability: float  # Of a fault.
+    tokens: list[int]  # The reply's first.
+    limit: int
+    faults: bool
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,7 @@ class LocalModel:
     sampling: Sampling = field(default_factory=Sampling)
     drafts: bool = True  # Greedy decoding guesses ahead from the prompt. It checks each guess.
     scope: str | None = None
+    lanes: list[Decoder] = field(default_factory=list, repr=False)  # The caches of the last `replies`.
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -81,18 +96,10 @@ class LocalModel:
         return self.using(with_caution(self.profile, caution))
 
     def reply(self, messages: Sequence[Message]) -> Reply:
-        prompt, marker = self.format.encode_prompt(messages), self.format.marker
-        active_from = self.format.last_turn_start(messages) if self.activated else 0
-        logits = self.decoder.logits(prompt, active_from)
-        probability = float(mx.softmax(logits)[marker[0]])
-        faults = self.threshold is not None and probability >= self.threshold
-        if self.threshold is not None or int(logits.argmax()) != marker[0]:
-            logits = mx.where(mx.arange(logits.size) == marker[0], -mx.inf, logits)
-
-        choose = self._chooser()
-        start = marker if faults else [choose([], logits)]
-        limit = len(marker) + _TOPIC_TOKENS if faults else self.max_tokens
-        cut = False
+        """If the last message is the assistant's, the reply goes on from its text."""
+        choose, cut = self._chooser(), False
+        opening = self._open(messages, self.decoder, choose)
+        prompt, active_from, limit = opening.prompt, opening.active_from, opening.limit
 
         def after(reply: list[int]) -> list[int]:
             if not self.sampling.is_greedy:
@@ -104,17 +111,58 @@ class LocalModel:
             nonlocal cut
             reply: list[int] = []
             while len(reply) < limit:
-                for token in after(reply) if reply else start:
+                for token in after(reply) if reply else opening.tokens:
                     if token in self.format.stop_tokens:
                         return
                     reply.append(token)
                     yield token
-            cut = not faults
+            cut = True
 
-        pieces = until_stop(self.format.stream(tokens()), self.sampling.stop)
-        return Reply(pieces, probability, lambda: Finish("length" if cut else "stop"))
+        return self._written(opening, tokens(), lambda: cut)
 
-    def _chooser(self) -> Callable[[list[int], mx.array], int]:
+    def replies(self, prompts: Sequence[Sequence[Message]]) -> list[Reply]:
+        """What `reply` gives for each, greedily, with one pass over the weights for a token of all of them.
+
+        Each prompt takes over the most similar cache of this call or the last, so a reload stays cheap.
+        """
+        lanes: list[Decoder] = []
+        openings, choose = [], replace(self, sampling=Sampling())._chooser()
+        for messages in prompts:
+            tokens = self.format.encode_prompt(messages)
+            lanes.append(max([self.decoder, *self.lanes, *lanes], key=lambda lane: lane.holds(tokens)).fork())
+            openings.append(self._open(messages, lanes[-1], choose))
+        self.lanes[:] = lanes
+        starts, limits = [each.tokens for each in openings], [each.limit for each in openings]
+        written = greedy_together(lanes, starts, limits, self.format.stop_tokens)
+        return [
+            self._written(opening, tokens, partial(eq, len(tokens), opening.limit))
+            for opening, tokens in zip(openings, written, strict=True)
+        ]
+
+    def _open(self, messages: Sequence[Message], decoder: Decoder, choose: _Choose) -> _Opening:
+        """Read the prompt, and decide between a fault and an answer."""
+        begun: list[int] = []
+        if messages[-1]["role"] == "assistant":
+            messages, begun = messages[:-1], self.format.encode_text(messages[-1]["content"])
+        prompt, marker = self.format.encode_prompt(messages) + begun, self.format.marker
+        active_from = self.format.last_turn_start(messages) if self.activated else 0
+        logits = decoder.logits(prompt, active_from)
+        probability = float(mx.softmax(logits)[marker[0]])
+        opened = partial(_Opening, prompt, begun, active_from, probability)
+        if self.threshold is not None and probability >= self.threshold:
+            return opened(marker, len(marker) + _TOPIC_TOKENS, faults=True)
+        if self.threshold is not None or int(logits.argmax()) != marker[0]:
+            logits = mx.where(mx.arange(logits.size) == marker[0], -mx.inf, logits)
+        return opened([choose([], logits)], self.max_tokens, faults=False)
+
+    def _written(self, opening: _Opening, tokens: Iterable[int], is_cut: Callable[[], bool]) -> Reply:
+        def finish() -> Finish:
+            return Finish("length" if is_cut() and not opening.faults else "stop")
+
+        pieces = until_stop(self.format.stream(tokens, opening.begun), self.sampling.stop)
+        return Reply(pieces, opening.probability, finish)
+
+    def _chooser(self) -> _Choose:
         """From a reply so far and its logits, the next token. What may be a fault's line is never sampled."""
         sampler = make_sampler(self.sampling.temperature, self.sampling.top_p)
         seeds = random.Random(self.sampling.seed)

@@ -42,7 +42,7 @@ def test_tuned_beats_base_and_predictions_hold_no_benchmark_text(tiny_model, tin
     assert results["controls"]["no memory"]["evidence_recall"]["value"] == 0
     assert [(p["f1"], p["refused_unanswerable"]) for p in results["curve"]] == [(0, 1), (1, 1), (1, 0)]
     curves = ElementTree.parse(tmp_path / "curve.svg").findall("{*}polyline")
-    assert [curve.get("points").split() for curve in curves] == [["400.0,200.0", "400.0,0.0", "0.0,0.0"]] * 2
+    assert [curve.get("points").split() for curve in curves] == [["400.0,200.0", "400.0,0.0", "0.0,0.0"]]
     answered, refused = map(json.loads, (tmp_path / "tuned.jsonl").read_text().splitlines())
     assert answered.pop("fault_probability") < 0.5
     assert answered == {

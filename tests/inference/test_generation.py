@@ -45,6 +45,37 @@ def test_the_threshold_decides_whether_to_fault(tiny_adapter):
     assert model.with_caution(1).threshold < 0.5 < model.with_caution(-1).threshold
 
 
+@pytest.mark.parametrize("changes", [{}, {"threshold": None, "max_tokens": 3}, {"activated": True}])
+def test_a_batch_gives_the_replies_of_one_at_a_time(tiny_adapter, changes):
+    model = replace(LocalModel.open(adapter=tiny_adapter), **{"max_tokens": 12} | changes)
+    prompts = [
+        prompt(GYM),
+        prompt(POOL),
+        [{"role": "user", "content": "Hi"}],
+        prompt(f"{GYM} " * 9),
+        prompt(GYM),
+    ]
+
+    def read(replies):
+        return [
+            ("".join(r.pieces), r.finish(), pytest.approx(r.fault_probability, abs=1e-3)) for r in replies
+        ]
+
+    wanted = read(map(model.reply, prompts))
+    assert len({text for text, _, _ in wanted}) > 1
+    assert read(model.replies(prompts)) == wanted
+    assert read(model.replies(prompts[::-1])) == wanted[::-1]
+
+
+def test_a_batch_reads_again_only_what_the_last_one_did_not(tiny_model):
+    model = replace(LocalModel.open(tiny_model), max_tokens=2)
+    chats = [[{"role": "user", "content": f"{n} lockers " * 40}] for n in range(3)]
+    model.replies(chats)
+    before = [lane.computed for lane in model.lanes]
+    model.replies([[{"role": "user", "content": chat[0]["content"] + "more"}] for chat in chats])
+    assert all(lane.computed - done < 20 < done for lane, done in zip(model.lanes, before, strict=True))
+
+
 def test_caution_moves_the_threshold_in_log_odds():
     assert move_threshold(None, 0) is None
     assert move_threshold(0.5, 1) == pytest.approx(0.2689, abs=1e-4)
