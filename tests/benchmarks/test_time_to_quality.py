@@ -5,11 +5,11 @@ import math
 import pytest
 from lockers import tiny_settings
 
-from pagefault.benchmarks.forming import CORPORA
 from pagefault.benchmarks.time_to_quality.compare import Comparison
 from pagefault.benchmarks.time_to_quality.data import write_unshared
 from pagefault.benchmarks.time_to_quality.runs import Outcome
 from pagefault.benchmarks.time_to_quality.search import best_rate, seconds_to_reach
+from pagefault.data_prep import topical_chat
 from pagefault.kernel import PagefaultError
 from pagefault.training.rows import read_rows
 
@@ -43,7 +43,7 @@ def chat_rows(tmp_path):
         chat: {"content": [{"message": f"a kayak, town{chat}{turn} "} for turn in range(5)]}
         for chat in range(6)
     }
-    (tmp_path / CORPORA["Topical-Chat"]).write_bytes(gzip.compress(json.dumps(chats).encode()))
+    (tmp_path / topical_chat.FILE).write_bytes(gzip.compress(json.dumps(chats).encode()))
     write_unshared(tmp_path / "rows", tmp_path)
     return tmp_path / "rows"
 
@@ -58,7 +58,7 @@ def test_unshared_rows_repeat_no_message_and_keep_validation_chats_apart(chat_ro
 
 
 def test_a_missing_corpus_is_named(tmp_path):
-    with pytest.raises(PagefaultError, match=CORPORA["Topical-Chat"]):
+    with pytest.raises(PagefaultError, match=topical_chat.FILE):
         write_unshared(tmp_path / "rows", tmp_path)
 
 
