@@ -55,10 +55,15 @@ def make_server(engine: Engine, access: Access) -> uvicorn.Server:
             await super().shutdown(sockets)
 
     app = create_app(engine, access)
-    # No access log, because an address can hold what was searched for.
-    return Server(
-        uvicorn.Config(app, ws="none", access_log=False, log_level="warning", timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        access_log=False,  # An address can hold what was searched for.
+        proxy_headers=False,  # The guard goes by a connection's real address, which no header may change.
+        log_level="warning",
+        timeout_graceful_shutdown=5,
     )
+    return Server(config)
 
 
 def access_for(host: str, names: Iterable[str] = ()) -> Access:

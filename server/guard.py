@@ -1,17 +1,23 @@
-"""Who may talk to the daemon. Any web page can send requests to loopback, so the address is not enough."""
+"""Who may talk to the daemon. Any account and any web page can reach loopback, so that is not enough."""
 
 import hmac
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .errors import HttpError
+from .peers import is_own
 
 LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 
+_NOT_THE_OWNER = (
+    "This daemon answers only programs of the account that started it. To let another in, start it with "
+    "PAGEFAULT_TOKEN set, and use that token as the API key."
+)
 _HEADERS = {
     # With Trusted Types, the browser itself refuses to turn any string into HTML.
     "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; "
@@ -45,10 +51,11 @@ class Guard:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
+        refusal = await self._refusal(scope) if scope["type"] == "http" else None
         await (refusal or self.app)(scope, receive, send_with_headers)
 
-    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+    async def _refusal(self, scope: Scope) -> JSONResponse | None:
+        path, headers = scope["path"], Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if _name_of(host) not in self.access.hosts:
             return error_response(403, "This Host is not the daemon's. Add it with --allow-host.")
@@ -58,9 +65,12 @@ class Guard:
             return None
         if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):  # A GET has no Origin.
             return error_response(403, "Requests from another site are refused.")
+        if not (token := self.access.token):
+            own = scope["client"] and await run_in_threadpool(is_own, scope["client"], scope["server"])
+            return None if own else error_response(403, _NOT_THE_OWNER)
+        # Then the owner needs it too, because a proxy of theirs may be passing on anyone's requests.
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        token = self.access.token
-        if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())):
+        if not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())):
             return error_response(401, "Send the daemon's token as: Authorization: Bearer TOKEN")
         return None
 

@@ -1,4 +1,9 @@
 import os
+import shutil
+import socket
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 import schemathesis
@@ -7,9 +12,11 @@ from hypothesis import HealthCheck, Phase, given, settings, strategies
 
 from pagefault.kernel import PagefaultError
 from pagefault.runtime import models
+from pagefault.server import peers
 from pagefault.server.daemon import access_for
 
 TOKEN = "0123456789abcdef"
+NOBODY = 65534
 
 
 def test_a_foreign_host_or_origin_is_refused(daemon):
@@ -33,6 +40,49 @@ def test_a_token_guards_the_api_but_not_the_page(api):
         tried = [{}, {"authorization": "Bearer wrong"}, {"authorization": f"Bearer {TOKEN}"}]
         assert [daemon.get("/timeline", headers=each).status_code for each in tried] == [401, 401, 200]
         assert "default-src 'self'" in daemon.get(daemon.url).headers["content-security-policy"]
+
+
+@pytest.fixture(params=["linux", "darwin"])
+def platform(request, monkeypatch):
+    """The Mac's way of looking works on Linux too."""
+    if request.param == "linux" != sys.platform:
+        pytest.skip("only Linux has a socket table")
+    monkeypatch.setattr(peers, "sys", SimpleNamespace(platform=request.param))
+
+
+@pytest.mark.skipif(os.geteuid() or not shutil.which("curl"), reason="needs curl, and root")
+def test_another_account_gets_nothing_without_the_token(api, platform):
+    def fetch(daemon, user, header="X-None: none"):
+        command = ["curl", "-qs", "--noproxy", "*", "-H", header, f"{daemon.url}/v1/timeline"]
+        return subprocess.check_output(command, user=user, cwd="/", text=True)
+
+    with running(model=api.model) as daemon:
+        daemon.say("My gym locker is 5821.")
+        assert "5821" in fetch(daemon, 0) and "5821" in fetch(daemon, 0, "X-Forwarded-For: 192.0.2.1")
+        assert "only programs of the account that started it" in fetch(daemon, NOBODY)
+    with running(model=api.model, token=TOKEN) as daemon:
+        assert "5821" in fetch(daemon, NOBODY, f"Authorization: Bearer {TOKEN}")
+
+
+@pytest.mark.parametrize(
+    ("listening", "calling"), [("127.0.0.1",) * 2, ("::1",) * 2, ("127.0.0.1", "::ffff:127.0.0.1")]
+)
+def test_a_socket_is_known_as_this_accounts_while_it_is_open(platform, monkeypatch, listening, calling):
+    try:
+        listener = socket.create_server(
+            (listening, 0), family=socket.AF_INET6 if ":" in listening else socket.AF_INET
+        )
+        caller = socket.create_connection((calling, listener.getsockname()[1]))
+    except OSError:
+        pytest.skip("this machine has no IPv6")
+    with listener, caller, listener.accept()[0] as accepted:
+        ends = accepted.getpeername()[:2], accepted.getsockname()[:2]
+        assert peers.is_own(*ends)
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "geteuid", lambda: NOBODY - 1)
+            assert not peers.is_own(*ends)
+        caller.close()
+        assert not peers.is_own(*ends)
 
 
 def test_serving_beyond_loopback_needs_a_token(monkeypatch):
