@@ -125,6 +125,30 @@ def test_ignores_agree_with_git(tmp_path):
     assert found(tmp_path / "out") == ["keep.log", "x.py"]  # Ignored, but asked for by name.
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_gits_global_ignore_file_holds_in_worktrees_nested_repositories_and_plain_folders(
+    tmp_path, monkeypatch, named
+):
+    def git(*arguments):
+        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *arguments], cwd=main, check=True)
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
+        monkeypatch.delenv(variable, raising=False)
+    write(tmp_path, {"my ignores" if named else ".config/git/ignore": "\ufeffsecrets.*\r\n"})
+    write(tmp_path, {".gitconfig": "[core]\nexcludesFile = ~/my ignores" if named else ""})
+    main, tree, plain = (tmp_path / "all" / name for name in ("main", "tree", "plain"))
+    main.mkdir(parents=True)
+    git("init", "-q")
+    git("commit", "-qm", "Start", "--allow-empty")
+    git("worktree", "add", "-q", tree)
+    write(main, {".git/info/exclude": "mine.py"})
+    for folder in (main, tree, plain):
+        write(folder, dict.fromkeys(["src/a.py", "src/secrets.py", "src/mine.py"], "x = 1"))
+    assert found(main) == found(tree) == ["src/a.py"] and found(tree / "src") == ["a.py"]
+    assert found(main.parent) == ["main/src/a.py", "plain/src/a.py", "plain/src/mine.py", "tree/src/a.py"]
+
+
 def test_secrets_links_and_what_is_not_source_stay_out(tmp_path, repo, monkeypatch):
     files = {".env": "KEY=1", "tls.pem": "x", "logo.png": b"\x89PNG\0\0", "app.min.js": "x=1;" * 2000}
     write(repo, files | {"big.txt": "line\n" * 300_000})

@@ -1,7 +1,10 @@
 """Finding a folder's source files, less what git ignores and what should not be remembered."""
 
+import os
+import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -40,7 +43,7 @@ def source_files(folder: Path, skipped: Counter[str]) -> Iterator[tuple[str, str
 
 
 def _walk(folder: Path, rules: Rules) -> Iterator[Path]:
-    rules = rules + _read_rules(folder, ".gitignore")
+    rules = rules + _repository_rules(folder) + _read_rules(folder, ".gitignore")
     for path in sorted(folder.iterdir()):
         # A link could lead out of the folder, or round in a circle.
         if path.is_symlink() or _NEVER.match_file(_spelled(path, folder)) or _is_ignored(path, rules):
@@ -54,17 +57,39 @@ def _walk(folder: Path, rules: Rules) -> Iterator[Path]:
 def _inherited_rules(folder: Path) -> Rules:
     """Those of the repository around `folder`. If they ignore the folder itself, it was still asked for."""
     above = [folder, *folder.parents]
-    if (top := next((each for each in above if (each / ".git").exists()), None)) is None:
-        return []
-    rules = _read_rules(top, ".git/info/exclude")
+    top = next((each for each in above if (each / ".git").exists()), None)
+    if top is None:
+        return _global_rules(folder)
+    rules: Rules = []
     for child in reversed(above[: above.index(top)]):
-        rules += _read_rules(child.parent, ".gitignore")
+        rules += _repository_rules(child.parent) + _read_rules(child.parent, ".gitignore")
         if _is_ignored(child, rules):
-            return []
+            return _global_rules(folder)
     return rules
 
 
-def _read_rules(folder: Path, name: str) -> Rules:
+def _repository_rules(folder: Path) -> Rules:
+    """What holds from the top of a repository. Git knows where a worktree or a submodule keeps its own."""
+    if not (folder / ".git").exists():
+        return []
+    exclude = _git(folder, "rev-parse", "--git-path", "info/exclude") or ".git/info/exclude"
+    return _global_rules(folder) + _read_rules(folder, exclude)
+
+
+def _global_rules(folder: Path) -> Rules:
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    return _read_rules(folder, _git(folder, "config", "--path", "core.excludesFile") or default)
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """Nothing if Git is not installed, or has no answer."""
+    with suppress(OSError, subprocess.CalledProcessError):
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True)
+        return os.fsdecode(done.stdout).removesuffix("\n")
+    return ""
+
+
+def _read_rules(folder: Path, name: str | Path) -> Rules:
     if not (path := folder / name).is_file():
         return []
     try:
