@@ -20,6 +20,8 @@ from .options import Options, check_options
 _BREAK = "\u200b"  # A space of no width.
 # The first character of <|im_end|>, </s>, <start_of_turn>, [INST] and the like. <topic> is our own prompt's.
 _CONTROL = re.compile(r"<(?!topic>)(?=[^\s<>]{1,64}>)|\[(?=/?g?[A-Z][A-Z_]+\]|e~\[)|\](?=~!?b[\[\]])")
+_GO_ON = "Your reply was cut off. Go on exactly where it stops, and repeat none of it."
+_ENDS_A_WORD = re.compile(r"[^\W\u2e80-\u9fff]|[.,;:!?)]")  # Chinese and Japanese have no spaces.
 _EMBEDDING_BATCH = 64
 _FEW_TEXTS = 16
 _EMBEDDED_CHARACTERS = 1000  # It fits an encoder of 512 tokens, and keywords cover the rest.
@@ -73,7 +75,11 @@ class RemoteModel:
         check_options(self.name, self.options)
         image = self.image and (self.image.media_type, self.image.encoded)
         sent = [{**each, "content": as_text(each["content"])} for each in messages]
-        finish = Finish()
+        finish, gap = Finish(), ""
+        # Only Ollama is sure to go on with a last message of its own. Claude refuses, and others start anew.
+        if sent[-1]["role"] == "assistant" and not self.name.startswith("ollama:"):
+            gap = " " if _ENDS_A_WORD.search(sent[-1]["content"][-1:]) else ""
+            sent.append({"role": "user", "content": _GO_ON})
 
         def pieces() -> Iterator[str]:
             nonlocal finish
@@ -84,6 +90,7 @@ class RemoteModel:
                 elif isinstance(chunk, ToolCall):
                     calls.append(replace(chunk, arguments=re.sub(rf"{_BREAK}|\\u200b", "", chunk.arguments)))
                 else:
+                    chunk = gap + chunk if not spoke and chunk[:1].isalnum() else chunk
                     spoke = spoke or bool(chunk.strip())
                     yield chunk.replace(_BREAK, "")  # Even if empty, so that a thinking model can be stopped.
             finish = self._finish(reason, spoke, calls)

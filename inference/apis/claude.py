@@ -7,9 +7,10 @@ import anthropic
 
 from ...kernel.loop import ToolCall
 from ..endpoints import Endpoint
-from .request import THINKING_TOKENS, ApiRequest, Chunks, Json, Stopped
+from .request import THINKING_TOKENS, ApiRequest, Chunks, Json, Stopped, send_easing, without
 
-_AS_THEY_ARE = ("temperature", "top_p", "top_k")
+_SAMPLING = ("temperature", "top_p", "top_k")
+_EFFORTS = {"none": "low", "minimal": "low"}  # OpenAI's levels that Claude lacks.
 _CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 
 
@@ -35,19 +36,32 @@ def _create(endpoint: Endpoint, client: Any, request: ApiRequest) -> Any:
         source = {"type": "base64", "media_type": request.image[0], "data": request.image[1]}
         messages = request.with_part({"type": "image", "source": source})
     system = "\n\n".join(each["content"] for each in messages if each["role"] == "system")
-    fields = {
-        "model": endpoint.model,
-        "system": system or anthropic.omit,
-        "messages": [_message(each) for each in messages if each["role"] != "system"],
-        "stream": True,
-        "extra_body": _options(request),
-    }
-    try:
-        return client.messages.create(**fields, max_tokens=request.max_tokens, thinking={"type": "disabled"})
-    except anthropic.BadRequestError as error:
-        if "thinking" not in str(error).lower():
-            raise
-        return client.messages.create(**fields, max_tokens=request.max_tokens + THINKING_TOKENS)
+
+    def send(body: Json) -> Any:
+        return client.messages.create(
+            model=endpoint.model,
+            system=system or anthropic.omit,
+            messages=[_message(each) for each in messages if each["role"] != "system"],
+            max_tokens=request.max_tokens + (0 if "thinking" in body else THINKING_TOKENS),
+            stream=True,
+            extra_body=body,
+        )
+
+    body = _options(request) | {"thinking": {"type": "disabled"}}
+    return send_easing(send, body, anthropic.BadRequestError, _eased)
+
+
+def _eased(body: Json, complaint: str) -> Json:
+    """Newer models take no sampling settings and must think. Older ones know fewer levels of effort."""
+    if any(name in body and name in complaint for name in _SAMPLING):
+        return without(body, *_SAMPLING)
+    if "thinking" in body and "thinking" in complaint:
+        return without(body, "thinking")
+    if "effort" in (output := body.get("output_config", {})) and "effort" in complaint:
+        highest = output["effort"] in ("xhigh", "max")
+        output = output | {"effort": "high"} if highest else without(output, "effort")
+        return without(body, "output_config") | ({"output_config": output} if output else {})
+    return body
 
 
 def _message(message: Json) -> Json:
@@ -67,14 +81,13 @@ def _message(message: Json) -> Json:
 
 def _options(request: ApiRequest) -> Json:
     options = request.options
-    body = {name: options[name] for name in _AS_THEY_ARE if name in options}
+    body = {name: options[name] for name in _SAMPLING if name in options}
     if "stop" in options:
         body["stop_sequences"] = options["stop"]
     if "response_format" in options:
-        schema = options["response_format"]["json_schema"]["schema"]
-        body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-    if "reasoning_effort" in options:
-        body.setdefault("output_config", {})["effort"] = options["reasoning_effort"]
+        body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+    if effort := options.get("reasoning_effort"):
+        body.setdefault("output_config", {})["effort"] = _EFFORTS.get(effort, effort)
     if "tools" in options:
         body["tools"] = [_tool(each["function"]) for each in options["tools"]]
         choice = options.get("tool_choice", "auto")

@@ -8,7 +8,7 @@ import openai
 
 from ...kernel.loop import ToolCall
 from ..endpoints import Endpoint
-from .request import THINKING_TOKENS, ApiRequest, Chunks, Stopped
+from .request import THINKING_TOKENS, ApiRequest, Chunks, Json, Stopped, send_easing, without
 
 
 def stream(endpoint: Endpoint, client: Any, request: ApiRequest) -> Chunks:
@@ -39,15 +39,16 @@ def _create(endpoint: Endpoint, client: Any, request: ApiRequest) -> Any:
     # OpenAI's newer models refuse the old name of the limit, and some other servers know only that one.
     limit = "max_completion_tokens" if endpoint.kind == "openai" else "max_tokens"
 
-    def create(**defaults: Any) -> Any:
-        body = defaults | dict(request.options)
+    def send(body: Json) -> Any:
+        room = 0 if "temperature" in body else THINKING_TOKENS  # Only reasoning models take none.
+        body = body | {limit: request.max_tokens + room}
         return client.chat.completions.create(
             model=endpoint.model, messages=messages, stream=True, extra_body=body
         )
 
-    try:
-        return create(temperature=0, **{limit: request.max_tokens})
-    except openai.BadRequestError as error:
-        if error.param != "temperature" or "temperature" in request.options:
-            raise
-        return create(**{limit: request.max_tokens + THINKING_TOKENS})  # Only reasoning models take none.
+    return send_easing(send, {"temperature": 0, **request.options}, openai.BadRequestError, _eased)
+
+
+def _eased(body: Json, complaint: str) -> Json:
+    refused = "temperature" in complaint or "top_p" in complaint
+    return without(body, "temperature", "top_p") if refused else body

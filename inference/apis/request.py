@@ -1,6 +1,6 @@
 """What goes to an API, and what comes back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,11 @@ class ApiRequest:
         """Tool calls and their results may follow it."""
         return max(at for at, message in enumerate(self.messages) if message["role"] == "user")
 
+    @property
+    def schema(self) -> Json:
+        """That of its `response_format`, in which OpenAI lets it be left out."""
+        return dict(self.options["response_format"]["json_schema"].get("schema") or {"type": "object"})
+
     def with_part(self, part: Json) -> list[Json]:
         """The messages, with one more part before the text of the question."""
         messages, at = list(self.messages), self.question_at
@@ -34,6 +39,26 @@ class ApiRequest:
 @dataclass(frozen=True)
 class Stopped:
     reason: str  # In the vendor's words.
+
+
+def send_easing(
+    send: Callable[[Json], Any], body: Json, refusal: type[Exception], ease: Callable[[Json, str], Json]
+) -> Any:
+    """Which settings a model takes changes with each release, and only its server knows.
+
+    So after a refusal, `ease` gives the body without what the complaint names, until nothing is left to give.
+    """
+    while True:
+        try:
+            return send(body)
+        except refusal as error:
+            if (eased := ease(body, f"{error} {getattr(error, 'body', '')}".lower())) == body:
+                raise
+            body = eased
+
+
+def without(body: Json, *names: str) -> Json:
+    return {name: value for name, value in body.items() if name not in names}
 
 
 Chunks = Iterator[str | ToolCall | Stopped]  # Text is empty while the model thinks.

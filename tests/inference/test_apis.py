@@ -1,6 +1,7 @@
 """Options, tools and endings, in each vendor's words."""
 
 import json
+from collections import deque
 from dataclasses import replace
 
 import pytest
@@ -130,3 +131,43 @@ def test_ollama_gets_a_context_that_holds_the_prompt_and_does_not_think(server):
 def test_what_a_model_cannot_do_is_refused_by_name(name, option, value):
     with pytest.raises(Unsupported, match=f"{name} does not support `{option}`"):
         check_options(name, {"temperature": 1, option: value})
+
+
+@pytest.mark.parametrize("name", ["claude:opus", "openai:o9"])
+def test_sampling_that_a_model_refuses_is_left_out(server, name):
+    server.replies += [Failure(400, "`temperature` is deprecated for this model."), "Fine."]
+    assert say(replace(open_model(name), options={"temperature": 0.7, "top_p": 0.9})) == "Fine."
+    assert not server.requests[-1].body.keys() & {"temperature", "top_p"}
+
+
+@pytest.mark.parametrize(
+    ("effort", "claude", "ollama"),
+    [
+        ("none", ["low", None], [False]),
+        ("minimal", ["low", None], ["low", True, False]),
+        ("medium", ["medium", None], ["medium", True, False]),
+        ("xhigh", ["xhigh", "high", None], ["high", True, False]),
+        ("max", ["max", "high", None], ["max", "high", True, False]),
+    ],
+)
+def test_an_effort_is_put_in_the_servers_words_and_lowered_until_it_is_taken(server, effort, claude, ollama):
+    def bodies(name, complaint):
+        server.requests.clear()
+        server.replies = deque([Failure(400, complaint)] * 9)
+        with pytest.raises(RemoteError, match=complaint):
+            say(replace(open_model(name), options={"reasoning_effort": effort}))
+        return [request.body for request in server.requests]
+
+    sent = bodies("claude:opus", "This model does not support that effort")
+    assert [body.get("output_config", {}).get("effort") for body in sent] == claude
+    assert [body["think"] for body in bodies("ollama:qwen", "invalid think value")] == ollama
+
+
+def test_only_ollama_is_sent_a_chat_that_ends_with_its_own_words(server):
+    for name in VENDORS:
+        say(open_model(name), [*HELLO, {"role": "assistant", "content": "Good"}])
+    assert [request.body["messages"][-1]["role"] for request in server.requests] == [
+        "user",
+        "user",
+        "assistant",
+    ]
