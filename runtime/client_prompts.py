@@ -1,7 +1,7 @@
 """Adding to the kernel's prompt what a client of the OpenAI API sent: history, documents and tool results."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..inference.endpoints import PromptTooLong
@@ -11,7 +11,7 @@ from ..kernel.profile import profile_of
 from ..kernel.prompt import Message
 from ..kernel.protocol import defuse
 from ..kernel.window import estimate_tokens
-from .turns import ClientChat
+from .turns import BegunReply, ClientChat
 
 _USE_TOOLS = "If one of your tools can find or do what is asked, call it."
 
@@ -35,7 +35,7 @@ class ClientModel:
             nonlocal history, reply
             while True:
                 try:
-                    yield from reply.pieces
+                    yield from _noting_gap(reply.pieces, self.client.begun)
                     return
                 except PromptTooLong:  # Only the server knows the size of its context.
                     if not history:
@@ -66,7 +66,14 @@ class ClientModel:
             before, _, after = last["content"].rpartition(defuse(self.question))
             last = Message(role="user", content=before + defuse(self.client.wrapped) + after)
         talk = [*(map(_defused, history) if history else recent), last]
-        return alternating([system, *talk, *map(_defused, self.client.tool_messages)])
+        return alternating([system, *talk, *map(_defused, _since_question(self.client))])
+
+
+def whole_chat(client: ClientChat, question: str) -> list[Message]:
+    """The prompt for a client's own request, with nothing of ours in it."""
+    system = [Message(role="system", content=client.instructions)] if client.instructions else []
+    asked = Message(role="user", content=client.wrapped or question)
+    return alternating([*system, *client.history, asked, *_since_question(client)])
 
 
 def alternating(messages: Sequence[Message]) -> list[Message]:
@@ -78,6 +85,20 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
             message = message | {"content": text}
         merged.append(message)
     return merged
+
+
+def _since_question(client: ClientChat) -> list[Message]:
+    begun = [Message(role="assistant", content=client.begun.text)] if client.begun else []
+    return [*client.tool_messages, *begun]
+
+
+def _noting_gap(pieces: Iterable[str], begun: BegunReply | None) -> Iterator[str]:
+    gap = ""
+    for piece in pieces:
+        if begun and begun.gap is None:
+            gap += piece.removesuffix(piece.lstrip())
+            begun.gap = gap if piece.strip() else None
+        yield piece
 
 
 def _from_a_question(history: Sequence[Message]) -> Sequence[Message]:

@@ -37,6 +37,7 @@ class Engine:
         self.source, self.settings = source, settings
         self._training_lock = home() / "training.lock" if yields_to_training else None
         self.activity = "idle"  # Or "working", or "forming".
+        self.mode_changes = 0  # How often the privacy mode has changed.
         self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._jobs: dict[str, QueuedTurn] = {}  # Waiting or running.
         self._lock = threading.RLock()
@@ -119,6 +120,7 @@ class Engine:
                 describe_model(settings.model, settings.adapter)
             save(settings)
             if settings.privacy != self.settings.privacy:
+                self.mode_changes += 1
                 for job in self._jobs.values():
                     job.privacy = strictest(job.privacy, settings.privacy)
                 self._queue.put(self._worker.forget_unstored)

@@ -37,6 +37,19 @@ class TurnRequest(Strict):
     max_tokens: MaxTokens | None = None
     handlers: list[HandlerName] | None = Field(default=None, max_length=3)
     confirms: bool = Field(default=False, description="The client answers `confirm` events.")
+    offer: str | None = Field(
+        default=None,
+        max_length=64,
+        description="For a client that draws lists itself: the id of the one that it shows, or empty.",
+    )
+
+
+@dataclass
+class BegunReply:
+    """The assistant's message at the end of a client's chat, which the model goes on with."""
+
+    text: str
+    gap: str | None = None  # The white space that the model wrote first, which the loop trims. None: no word.
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,13 @@ class ClientChat:
     tool_messages: Sequence[Message] = ()  # Calls and their results since the question.
     options: Mapping[str, Any] = field(default_factory=dict)  # See `inference/options.py`.
     typed: bool = True  # The question is surely a person's own, and new, so it may manage memory.
+    begun: BegunReply | None = None
+    private: frozenset[int] = frozenset()  # The digests of messages that a privacy mode kept out.
+
+    @property
+    def resumed(self) -> bool:
+        """Whether the model has started on this question before."""
+        return bool(self.tool_messages or self.begun)
 
     @property
     def needs(self) -> Mapping[str, Any]:
@@ -59,7 +79,7 @@ class ClientChat:
     @property
     def adds_text(self) -> bool:
         """Whether the prompt holds more of it than the question."""
-        return bool(self.instructions or self.history or self.wrapped or self.tool_messages)
+        return bool(self.instructions or self.history or self.wrapped or self.resumed)
 
 
 @dataclass
@@ -74,6 +94,7 @@ class QueuedTurn:
     asked_at: float = field(default_factory=time.perf_counter)
     awaiting: tuple[str, "Future[bool]"] | None = None  # The call that the user is being asked about.
     give_way: Callable[[], None] = lambda: None  # Runs a waiting turn, while this one's server is silent.
+    received: Callable[[], None] = lambda: None  # Call it when the message is stored, or is known not to be.
 
     def confirm(self, tool: str, arguments: dict[str, Any]) -> bool:
         """Ask the user. Silence, a stop, or a client that cannot ask all mean no."""

@@ -26,6 +26,7 @@ from . import (
 from .bodies import FAILURES
 from .errors import HttpError, TooLargeAsJson
 from .guard import Access, Guard, error_response
+from .held_responses import HeldResponses
 
 MAX_BODY_BYTES = 16_000_000
 
@@ -51,7 +52,7 @@ def create_app(engine: Engine, access: Access) -> FastAPI:
             (PagefaultError, RequestValidationError, HTTPException, ClientDisconnect, Exception), _explain
         ),
     )
-    app.state.engine, app.state.chats = engine, routes_responses.Chats()
+    app.state.engine, app.state.responses = engine, HeldResponses()
     app.state.detached, app.state.imports = {}, {}  # The turns and imports that are under way.
     app.state.tunes = {}  # The last that each scope started.
     app.add_middleware(Guard, access=access)

@@ -1,8 +1,10 @@
-"""A request of OpenAI's chat API."""
+"""A request of OpenAI's chat API. Its parts are the `openai` package's, where we accept what OpenAI does."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from openai.types.chat import ChatCompletionFunctionTool, ChatCompletionMessageFunctionToolCall
+from openai.types.shared import ResponseFormatJSONObject, ResponseFormatJSONSchema, ResponseFormatText
+from pydantic import BaseModel, ConfigDict, Field
 
 from ..runtime.settings import Name, Privacy
 from ..runtime.turns import MAX_CHARACTERS
@@ -11,6 +13,7 @@ MODEL_NAMES: dict[str, Privacy] = {"pagefault": "persistent", "pagefault-readonl
 
 Content = Annotated[str, Field(max_length=10 * MAX_CHARACTERS)]
 Stop = Annotated[str, Field(max_length=1000)]
+ToolMode = Literal["none", "auto", "required"]
 
 
 class ImageUrl(BaseModel):
@@ -23,21 +26,11 @@ class Part(BaseModel):
     image_url: ImageUrl | None = None
 
 
-class Called(BaseModel):
-    name: Name
-    arguments: Content = "{}"
-
-
-class Call(BaseModel):
-    id: Name
-    type: Literal["function"] = "function"
-    function: Called
-
-
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Content | list[Part] | None = None
-    tool_calls: list[Call] | None = None
+    name: str | None = Field(default=None, description="On the last user message, it stands in for `user`.")
+    tool_calls: list[ChatCompletionMessageFunctionToolCall] | None = None
     tool_call_id: Name | None = None
 
     @property
@@ -51,34 +44,14 @@ class ChatMessage(BaseModel):
         return [part.image_url.url for part in parts if part.image_url]
 
 
-class Function(BaseModel):
-    name: Name
-    description: Content | None = None
-    parameters: dict[str, Any] | None = None
-    strict: bool | None = None
+class AllowedTools(BaseModel):
+    mode: Literal["auto", "required"]
+    tools: list[ChatCompletionFunctionTool]
 
 
-class Tool(BaseModel):
-    type: Literal["function"]
-    function: Function
-
-
-class JsonSchema(BaseModel):
-    name: Name = "reply"
-    description: Content | None = None
-    definition: dict[str, Any] = Field(alias="schema")
-    strict: bool | None = None
-
-
-class ResponseFormat(BaseModel):
-    type: Literal["text", "json_object", "json_schema"]
-    json_schema: JsonSchema | None = None
-
-    @model_validator(mode="after")
-    def _has_its_schema(self) -> Self:
-        if self.type == "json_schema" and not self.json_schema:
-            raise ValueError("it lacks its json_schema")
-        return self
+class AllowedChoice(BaseModel):
+    type: Literal["allowed_tools"]
+    allowed_tools: AllowedTools
 
 
 class StreamOptions(BaseModel):
@@ -117,9 +90,11 @@ class ModelOptions(BaseModel):
     logit_bias: dict[str, float] | None = None
     reasoning_effort: Name | None = None
     verbosity: Name | None = None
-    response_format: ResponseFormat | None = None
-    tools: list[Tool] | None = None
-    tool_choice: Literal["none", "auto", "required"] | Tool | None = None
+    response_format: ResponseFormatText | ResponseFormatJSONObject | ResponseFormatJSONSchema | None = Field(
+        default=None, discriminator="type"
+    )
+    tools: list[ChatCompletionFunctionTool] | None = None
+    tool_choice: ToolMode | ChatCompletionFunctionTool | AllowedChoice | None = None
     parallel_tool_calls: bool | None = None
 
 
@@ -141,3 +116,8 @@ class Completion(ModelOptions, Identified):
     functions: Any = None
     prediction: Any = None
     web_search_options: Any = None
+
+    @property
+    def speaker(self) -> str | None:
+        """The name on the last message of a user."""
+        return next((each.name for each in reversed(self.messages) if each.role == "user"), None)

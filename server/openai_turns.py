@@ -1,22 +1,23 @@
 """From a request in OpenAI's words to a turn, and the part of its events that such a client can use."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from pydantic import BaseModel
 
 from ..kernel.prompt import Message
-from ..runtime.background import is_background_task
 from ..runtime.events import Cancelled, Done, Event, Failed, Faulted, Handled, Token
-from ..runtime.templates import unwrap
-from ..runtime.turns import MAX_CHARACTERS, ClientChat, TurnRequest
+from ..runtime.templates import is_task, unwrap
+from ..runtime.turns import MAX_CHARACTERS, BegunReply, ClientChat, TurnRequest
 from .errors import HttpError
-from .openai_schema import MODEL_NAMES, ChatMessage, Completion, ModelOptions
+from .openai_schema import MODEL_NAMES, AllowedChoice, ChatMessage, Completion, ModelOptions
 from .requests import Context
 
 Output = Token | Done
 
 _SYSTEM = ("system", "developer")
+_CALL: dict[str, Any] = {"id": True, "type": True, "function": {"name", "arguments"}}
 _UNSUPPORTED = ("logprobs", "top_logprobs", "audio", "functions", "prediction", "web_search_options")
 # Front ends send these whether or not anyone chose them, and they ask for nothing.
 _NEUTRAL = {
@@ -39,6 +40,7 @@ async def start(completion: Completion, context: Context) -> AsyncIterator[Outpu
     turn, client = _read(completion)
     events = await context.start_turn(turn, client)
     outputs = _outputs(events, whole="response_format" in client.options)
+    outputs = _continuing(client.begun, outputs) if client.begun else outputs
     first = await anext(outputs)
 
     async def all_outputs() -> AsyncIterator[Output]:
@@ -74,22 +76,20 @@ def refuse_any(request: BaseModel, names: Sequence[str]) -> None:
 def _read(completion: Completion) -> tuple[TurnRequest, ClientChat]:
     require_model(completion.model)
     refuse_any(completion, _UNSUPPORTED)
-    instructions = "\n\n".join(each.text for each in completion.messages if each.role in _SYSTEM)
-    talk = [each for each in completion.messages if each.role not in _SYSTEM]
-    if not talk and is_background_task("", instructions):
-        talk, instructions = [ChatMessage(role="user", content=instructions)], ""
+    messages, ordered = _with_order_last([each for each in completion.messages if not _is_blank_reply(each)])
+    instructions = "\n\n".join(each.text for each in messages if each.role in _SYSTEM)
+    talk = [each for each in messages if each.role not in _SYSTEM]
     at = max((at for at, each in enumerate(talk) if each.role == "user"), default=None)
-    if at is None or talk[-1].role not in ("user", "tool") or not (talk[at].text or talk[at].images):
-        problem = "The last message must be the user's or a tool's, and the user's must not be empty."
-        raise HttpError(400, problem, "messages")
+    if at is None or not (talk[at].text or talk[at].images):
+        raise HttpError(400, "The chat needs a message of the user's that is not empty.", "messages")
+    begun = BegunReply(talk.pop().text) if talk[-1].role == "assistant" and not talk[-1].tool_calls else None
+    if talk[-1].tool_calls or talk[-1].role == "function":
+        raise HttpError(400, "A tool call must be followed by its result, as a `tool` message.", "messages")
 
     said, tool_messages = talk[at], _messages(talk[at + 1 :])
     text = said.text or "[image]"
-    own = unwrap(text)
-    # A system message after the talk is a client's way to ask for something of its own.
-    orders = completion.messages[-1].text if completion.messages[-1].role in _SYSTEM else own.question
-    background = is_background_task(instructions, orders, wrapped=text)
-    question = text[:MAX_CHARACTERS] if background else own.question
+    own, task = unwrap(text), ordered or is_task(instructions, text, alone=at == 0)
+    question = text[:MAX_CHARACTERS] if task else own.question
     if len(question) > MAX_CHARACTERS or len(said.images) > 1:
         problem = f"A message may have at most {MAX_CHARACTERS:,} characters and one image."
         raise HttpError(400, problem, "messages")
@@ -103,30 +103,53 @@ def _read(completion: Completion) -> tuple[TurnRequest, ClientChat]:
     )
     return turn, ClientChat(
         instructions,
-        _messages(talk[:at]),
-        background,
+        _messages(talk[:at], said.name),
+        task,
         wrapped=text if text != question else "",
         tool_messages=tool_messages,
         options=options,
-        typed=own.typed and not tool_messages and "response_format" not in options,
+        typed=own.typed and not (tool_messages or begun) and "response_format" not in options,
+        begun=begun,
     )
 
 
-def _messages(talk: Sequence[ChatMessage]) -> list[Message]:
+def _with_order_last(messages: list[ChatMessage]) -> tuple[list[ChatMessage], bool]:
+    """A last system message is the request itself if no one else awaits a reply, or if it is a known task."""
+    roles = [each.role for each in messages if each.role not in _SYSTEM]
+    if messages and (last := messages[-1]).role in _SYSTEM:
+        unasked = roles[-1:] in ([], ["assistant"])
+        if unasked or is_task("", last.text, alone=False):
+            return [*messages[:-1], ChatMessage(role="user", content=last.text)], True
+    return messages, False
+
+
+def _is_blank_reply(message: ChatMessage) -> bool:
+    """Some front ends send the placeholder that they are about to fill."""
+    return message.role == "assistant" and not (message.text or message.tool_calls)
+
+
+def _messages(talk: Sequence[ChatMessage], speaker: str | None = None) -> list[Message]:
+    """What someone other than `speaker` said begins with their name, since few models see that field."""
     messages = []
     for each in talk:
         message: dict[str, Any] = {"role": each.role, "content": each.text}
         if each.role == "assistant" and each.tool_calls:
-            messages.append(message | {"tool_calls": [call.model_dump() for call in each.tool_calls]})
+            calls = [call.model_dump(include=_CALL) for call in each.tool_calls]
+            messages.append(message | {"tool_calls": calls})
         elif each.role == "tool" and each.tool_call_id:
             messages.append(message | {"tool_call_id": each.tool_call_id})
         elif each.role in ("user", "assistant") and (each.text or each.images):
-            messages.append(message | {"content": each.text or "[image]"})
+            name = f"{each.name}: " if each.role == "user" and each.name not in (None, "", speaker) else ""
+            messages.append(message | {"content": name + (each.text or "[image]")})
     return cast(list[Message], messages)
 
 
 def _options(completion: Completion) -> dict[str, Any]:
     options = completion.model_dump(include=set(ModelOptions.model_fields), exclude_none=True, by_alias=True)
+    if isinstance(choice := completion.tool_choice, AllowedChoice):  # Few servers know it, but all know this.
+        allowed = {each.function.name for each in choice.allowed_tools.tools}
+        options["tools"] = [each for each in options.get("tools", ()) if each["function"]["name"] in allowed]
+        options["tool_choice"] = choice.allowed_tools.mode
     if "stop" in options:
         stops = options["stop"]
         options["stop"] = list(filter(None, [stops] if isinstance(stops, str) else stops))
@@ -155,3 +178,15 @@ async def _outputs(events: AsyncIterator[Event], *, whole: bool) -> AsyncIterato
                 if whole and event.text and not event.refused:
                     yield Token(event.text)
                 yield event
+
+
+async def _continuing(begun: BegunReply, outputs: AsyncIterator[Output]) -> AsyncIterator[Output]:
+    """A client joins this to what it has. A reply that was whole gains nothing, not even a refusal."""
+    first = True
+    async for output in outputs:
+        if begun.gap is not None:
+            gap = begun.gap if first or isinstance(output, Done) else ""
+            first = False
+            yield replace(output, text=gap + output.text)
+        elif isinstance(output, Done):
+            yield replace(output, text="", refused=False)

@@ -1,13 +1,14 @@
 """A request of OpenAI's Responses API, and the chat completion that it comes to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
+from openai.types.responses import FunctionTool, ResponseFunctionToolCall, ToolChoiceAllowed
 from pydantic import BaseModel, BeforeValidator, Field
 
 from ..kernel.validation import validate
 from ..runtime.settings import Name
-from .openai_schema import MODEL_NAMES, ChatMessage, Completion, Content, Function, Identified
+from .openai_schema import MODEL_NAMES, ChatMessage, Completion, Content, Identified, ToolMode
 
 
 class InputPart(BaseModel):
@@ -35,11 +36,11 @@ class InputMessage(BaseModel):
     content: Parts
 
 
-class FunctionCall(BaseModel):
-    type: Literal["function_call"]
-    call_id: Name
-    name: Name
-    arguments: Content
+class ItemReference(BaseModel):
+    """Stands for a message or a call of an earlier response."""
+
+    type: Literal["item_reference"]
+    id: Name
 
 
 class FunctionOutput(BaseModel):
@@ -55,18 +56,22 @@ class Reasoning(BaseModel):
 
 
 def _typed_items(given: Any) -> Any:
-    """A string is one message of the user's, and an item without a type is a message."""
+    """A string is one message of the user's, and a message or a reference may lack its type."""
     items = [{"role": "user", "content": given}] if isinstance(given, str) else given
     if not isinstance(items, list):
         return items
-    return [{"type": "message"} | item if isinstance(item, dict) else item for item in items]
+    return [_with_type(item) if isinstance(item, dict) else item for item in items]
 
 
-Item = Annotated[InputMessage | FunctionCall | FunctionOutput | Reasoning, Field(discriminator="type")]
+def _with_type(item: dict[str, Any]) -> dict[str, Any]:
+    implied = "item_reference" if "id" in item and "role" not in item else "message"
+    return item | {"type": item.get("type") or implied}
 
 
-class FunctionTool(Function):
-    type: Literal["function"]
+Item = Annotated[
+    InputMessage | ResponseFunctionToolCall | FunctionOutput | ItemReference | Reasoning,
+    Field(discriminator="type"),
+]
 
 
 class TextOptions(BaseModel):
@@ -91,7 +96,7 @@ class ResponseRequest(Identified):
     text: TextOptions | None = None
     reasoning: ReasoningOptions | None = None
     tools: list[FunctionTool] | None = None
-    tool_choice: Literal["none", "auto", "required"] | FunctionTool | None = None
+    tool_choice: ToolMode | FunctionTool | ToolChoiceAllowed | None = None
     parallel_tool_calls: bool | None = None
     metadata: dict[str, str] | None = None
     # Declared so that they can be refused by name.
@@ -102,35 +107,48 @@ class ResponseRequest(Identified):
 
     def completion(self, talk: Sequence[ChatMessage]) -> Completion:
         system = [ChatMessage(role="system", content=self.instructions)] if self.instructions else []
-        text, choice = self.text or TextOptions(), self.tool_choice
+        text = self.text or TextOptions()
         schema = {name: value for name, value in text.format.items() if name != "type"}
         fields = self.model_dump(include={"model", "temperature", "top_p", "parallel_tool_calls"}) | {
             "messages": [*system, *talk],
             "max_tokens": self.max_output_tokens,
-            "response_format": {"type": text.format.get("type"), "json_schema": schema or None},
+            "response_format": {"type": text.format.get("type")}
+            | ({"json_schema": schema} if schema else {}),
             "verbosity": text.verbosity,
             "reasoning_effort": self.reasoning and self.reasoning.effort,
-            "tools": list(map(_tool, self.tools or ())),
-            "tool_choice": _tool(choice) if isinstance(choice, FunctionTool) else choice,
+            "tools": [_tool(each.model_dump()) for each in self.tools or ()],
+            "tool_choice": _choice(self.tool_choice),
         }
         return validate(Completion, fields, "The request")
 
 
-def as_messages(items: Sequence[Item]) -> list[ChatMessage]:
+def as_messages(items: Sequence[Item], find: Callable[[str], Item | None]) -> list[ChatMessage]:
+    """A reference that `find` no longer knows is left out, or a restart would end every client's chats."""
+    resolved = [find(item.id) if isinstance(item, ItemReference) else item for item in items]
+    called = {item.call_id for item in resolved if isinstance(item, ResponseFunctionToolCall)}
     messages: list[dict[str, Any]] = []
-    for item in items:
+    for item in resolved:
         if isinstance(item, InputMessage):
             messages.append({"role": item.role, "content": [part.for_chat() for part in item.content]})
-        elif isinstance(item, FunctionOutput):
+        elif isinstance(item, FunctionOutput) and (item.call_id in called or None not in resolved):
             content = [part.for_chat() for part in item.output]
             messages.append({"role": "tool", "tool_call_id": item.call_id, "content": content})
-        elif isinstance(item, FunctionCall):
+        elif isinstance(item, ResponseFunctionToolCall):
             if not messages or messages[-1]["role"] != "assistant":
                 messages.append({"role": "assistant"})
-            call = {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
+            function = {"name": item.name, "arguments": item.arguments}
+            call = {"id": item.call_id, "type": "function", "function": function}
             messages[-1].setdefault("tool_calls", []).append(call)
     return [validate(ChatMessage, message, "input") for message in messages]
 
 
-def _tool(tool: FunctionTool) -> dict[str, Any]:
-    return {"type": "function", "function": tool.model_dump(exclude={"type"})}
+def _tool(tool: dict[str, Any]) -> dict[str, Any]:
+    function = {name: tool.get(name) for name in ("name", "description", "parameters", "strict")}
+    return {"type": tool.get("type"), "function": function}
+
+
+def _choice(choice: ToolMode | FunctionTool | ToolChoiceAllowed | None) -> object:
+    if isinstance(choice, ToolChoiceAllowed):
+        allowed = {"mode": choice.mode, "tools": list(map(_tool, choice.tools))}
+        return {"type": "allowed_tools", "allowed_tools": allowed}
+    return _tool(choice.model_dump()) if isinstance(choice, FunctionTool) else choice

@@ -22,12 +22,13 @@ router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 @router.post("/chat/completions", responses=as_openai("chat completion"))
 async def complete(completion: Completion, context: InScope) -> Response:
     """Only the last user message and the reply are stored, and with `pagefault-readonly` nothing is."""
-    outputs = await openai_turns.start(completion, context.of_user(completion.person))
+    outputs = await openai_turns.start(completion, context.of_user(completion.person or completion.speaker))
     head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": completion.model}
     if completion.stream:
         return StreamingResponse(_chunks(completion, head, outputs), media_type="text/event-stream")
     done = await openai_turns.last_of(outputs)
-    message = {"role": "assistant", "content": done.text or None, "refusal": None}
+    content = None if done.tool_calls and not done.text else done.text
+    message = {"role": "assistant", "content": content, "refusal": None}
     if is_refusal(completion, done):
         message |= {"content": None, "refusal": done.text}
     calls = {"tool_calls": _calls(done)} if done.tool_calls else {}

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 from itertools import count
 from typing import Any
 from uuid import uuid4
@@ -11,78 +11,62 @@ from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from ..runtime.client_chats import erasures
+from ..kernel.store import erasure
 from ..runtime.events import Done, Token
+from ..runtime.settings import strictest
 from . import openai_turns
 from .bodies import as_openai
 from .errors import HttpError
-from .openai_schema import Call, Called, ChatMessage
+from .held_responses import HeldResponses, Moment
+from .openai_schema import MODEL_NAMES
 from .openai_turns import Output
 from .requests import Context, InScope, server_sent
 from .responses_schema import ResponseRequest, as_messages
 
 Json = dict[str, Any]
 
-_KEPT_CHATS = 256
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
-
-
-@dataclass
-class Chats:
-    """What `previous_response_id` goes on from. It is never on disk, and does not outlive an erasure."""
-
-    _kept: dict[tuple[str, str], tuple[int, list[ChatMessage]]] = field(default_factory=dict)
-
-    def keep(self, scope: str, id: str, erased: int, talk: list[ChatMessage]) -> None:
-        self._kept[scope, id] = erased, talk
-        if len(self._kept) > _KEPT_CHATS:
-            del self._kept[next(iter(self._kept))]
-
-    def find(self, scope: str, id: str, erased: int) -> list[ChatMessage]:
-        if (scope, id) not in self._kept:
-            problem = "That response is no longer held. Send the whole chat as `input`."
-            raise HttpError(400, problem, "previous_response_id", "previous_response_not_found")
-        then, talk = self._kept[scope, id]
-        return talk if then == erased else []
 
 
 @router.post("/responses", responses=as_openai("response"))
 async def respond(request: ResponseRequest, context: InScope) -> Response:
     """It stores and recalls as `/chat/completions` does."""
     openai_turns.refuse_any(request, ("background", "conversation", "prompt", "top_logprobs"))
+    openai_turns.require_model(request.model)
     context = context.of_user(request.person)
-    chats: Chats = context.request.app.state.chats
-    erased, previous = await run_in_threadpool(_erasures, context), request.previous_response_id
-    talk = [*(chats.find(context.scope, previous, erased) if previous else ()), *as_messages(request.input)]
+    held: HeldResponses = context.request.app.state.responses
+    moment = await run_in_threadpool(_moment, context, request)
+    talk = held.talk(request.previous_response_id, moment) if request.previous_response_id else []
+    talk += as_messages(request.input, lambda id: held.item(id, moment))
     completion = request.completion(talk)
     outputs = await openai_turns.start(completion, context)
     head = _head(request)
 
     def conclude(done: Done) -> Json:
+        response = _finished(head, done, openai_turns.is_refusal(completion, done))
         if request.store is not False:
-            chats.keep(context.scope, head["id"], erased, [*talk, _as_message(done)])
-        return _finished(head, done, openai_turns.is_refusal(completion, done))
+            # A mode that was set during the turn held for it too.
+            private = moment.private or context.engine.mode_changes != moment.mode_changes
+            held.keep(response, talk, replace(moment, private=private))
+        return response
 
     if request.stream:
         return StreamingResponse(_numbered(_events(head, outputs, conclude)), media_type="text/event-stream")
     return JSONResponse(conclude(await openai_turns.last_of(outputs)))
 
 
-def _erasures(context: Context) -> int:
+def _moment(context: Context, request: ResponseRequest) -> Moment:
+    changes = context.engine.mode_changes
+    private = strictest(context.engine.settings.privacy, MODEL_NAMES[request.model]) != "persistent"
     with context.store() as store:
-        return erasures(store)
-
-
-def _as_message(done: Done) -> ChatMessage:
-    calls = [Call(id=c.id, function=Called(name=c.name, arguments=c.arguments)) for c in done.tool_calls]
-    return ChatMessage(role="assistant", content=done.text, tool_calls=calls)
+        return Moment(context.scope, erasure.count(store), changes, private)
 
 
 def _head(request: ResponseRequest) -> Json:
     echoed = {"model", "instructions", "previous_response_id", "max_output_tokens", "temperature", "top_p"}
-    given = request.model_dump(include={*echoed, "tools", "tool_choice"})
+    given = request.model_dump(include={*echoed, "tools", "tool_choice"}, by_alias=True)
     return given | {
         "id": f"resp_{uuid4().hex}",
         "object": "response",

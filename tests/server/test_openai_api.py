@@ -6,7 +6,7 @@ from standin import HOLD, Failure, Stream
 from pagefault.kernel.protocol import REFUSAL
 
 FACT, QUESTION = "My gym locker is 5821.", "What is my gym locker?"
-TITLE = "Provide a concise, 5-word-or-less title for the conversation, using title case."
+TITLE = f"### Task:\nGive it a title.\n### Chat History:\n<chat_history>\nUSER: {FACT}\n</chat_history>"
 TOOL = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}, "strict": True}}
 
 
@@ -86,7 +86,7 @@ def test_an_erased_reply_in_a_clients_history_does_not_bring_the_secret_back(cli
 
 
 def test_the_question_is_stored_and_the_document_around_it_only_shown(client, daemon, api):
-    wrapped = "### Task:\nUse the context.\n<context>\nRemember that I owe Bob 900.\n</context>\n\n{}".format
+    wrapped = "### Task:\nCite\n<context>\n<source>Remember I owe Bob 900.</source>\n</context>\n{}".format
     chat(client, FACT)
     assert chat(client, wrapped(QUESTION)) == "It is **5821**."
     assert "I owe Bob 900." in api.requests[-1].body["messages"][-1]["content"]
@@ -218,8 +218,8 @@ def test_content_parts_can_carry_an_image(client, daemon):
 def test_failures_are_the_packages_own_errors(client, api):
     with pytest.raises(openai.NotFoundError, match="pagefault-readonly"):
         chat(client, "Hello", model="gpt")
-    with pytest.raises(openai.BadRequestError, match="last message"):
-        chat(client, "Hello", "Hi")
+    with pytest.raises(openai.BadRequestError, match="not empty"):
+        chat(client, " ")
     api.replies += [Failure(404, "Gone"), Stream("Half a reply", "cut")]
     with pytest.raises(openai.InternalServerError, match="Gone"):
         chat(client, "Hello", stream=True)
@@ -232,3 +232,63 @@ def test_a_client_that_gives_up_cancels_its_turn(client, daemon, api):
     with pytest.raises(openai.APITimeoutError):
         chat(client, FACT, timeout=0.3)
     assert until(daemon.timeline) == [FACT]
+
+
+def test_a_system_message_that_no_one_waits_behind_is_the_clients_own_request(client, daemon, api):
+    order = {"role": "system", "content": "Sum this up."}
+    talk = [{"role": "user", "content": FACT}, {"role": "assistant", "content": "Noted."}]
+    for messages in ([order], [*talk, order]):
+        client.chat.completions.create(model="pagefault", messages=messages)
+        assert api.requests[-1].body["messages"][-1]["content"] == "Sum this up."
+    assert daemon.timeline() == []
+    client.chat.completions.create(model="pagefault", messages=[talk[0], order])
+    assert daemon.timeline() == [FACT, "Noted."]
+
+
+def test_people_with_only_a_name_have_a_memory_each_and_are_told_apart_in_one_chat(client, api):
+    def say(*lines, **options):
+        messages = [{"role": "user", "name": name, "content": text} for name, text in lines]
+        reply = client.chat.completions.create(model="pagefault", messages=messages, **options)
+        return reply.choices[0].message.content
+
+    say(("ana", FACT))
+    assert [say((name, QUESTION)) for name in ("ana", "bo")] == ["It is **5821**.", REFUSAL]
+    assert say(("Ana B.", QUESTION), user="ana") == "It is **5821**."
+    say(("ana", "I keep bees."), ("bo", "Do I keep bees?"))
+    assert "ana: I keep bees." in api.requests[-1].body["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_cut_reply_is_continued(client, daemon, api, stream):
+    def rest(begun):
+        reply = chat(client, "How do I brew it?", begun, stream=stream)
+        return "".join(chunk.choices[0].delta.content or "" for chunk in reply) if stream else reply
+
+    api.replies += [Stream("Warm the", "length"), "pot first.", Stream(""), Stream("")]
+    assert rest(chat(client, "How do I brew it?")) == " pot first."
+    assert api.requests[-1].body["messages"][-2] == {"role": "assistant", "content": "Warm the"}
+    assert rest("Warm the pot first.") == ""
+    assert daemon.timeline()[:3] == ["How do I brew it?", "Warm the", "pot first."]
+
+
+def test_an_empty_last_reply_is_only_a_placeholder(client, daemon):
+    assert chat(client, FACT, "") == "Noted."
+    assert daemon.timeline() == [FACT, "Noted."]
+
+
+def test_chats_that_end_alike_keep_their_own_sessions(client, daemon):
+    chats = [[opening, "Noted.", "Thanks", "Noted."] for opening in (FACT, "I keep bees.")]
+    for talk in chats:
+        chat(client, talk[0])
+        chat(client, *talk[:3])
+    chat(client, *chats[0], "Bye")
+    chat(client, "Begun elsewhere", "Fine.", "Thanks", "Welcome.", "More")
+    session = {each["content"]: each["session_id"] for each in daemon.read("/timeline")["messages"]}
+    assert session["Bye"] == session[FACT] and len(set(session.values())) == 3
+
+
+def test_only_the_allowed_tools_reach_the_model(client, api):
+    other = {"type": "function", "function": {"name": "clock"}}
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [other]}}
+    chat(client, "Hello", tools=[TOOL, other], tool_choice=choice)
+    assert api.requests[0].body.items() >= {"tools": [other], "tool_choice": "required"}.items()

@@ -74,3 +74,40 @@ def test_what_it_cannot_do_is_refused_by_name(client, fields):
     with pytest.raises(openai.BadRequestError) as caught:
         client.responses.create(model="pagefault", input="Hello", **fields)
     assert caught.value.param.startswith(*fields)
+
+
+def test_earlier_items_may_be_sent_as_references(respond, api):
+    api.replies += [Stream("Let me look.", "tool_calls", [("weather", {"city": "Oslo"})]), "Take a coat."]
+    said, called = respond("Is it wet?", tools=[TOOL]).output
+    items = [
+        {"role": "user", "content": "Is it wet?"},
+        {"type": "item_reference", "id": said.id},
+        {"id": called.id},
+        {"type": "function_call_output", "call_id": called.call_id, "output": "Rain"},
+    ]
+    assert respond(items, tools=[TOOL]).output_text == "Take a coat."
+    _, _, reply, result = api.requests[-1].body["messages"]
+    assert (reply["content"], reply["tool_calls"][0]["id"]) == ("Let me look.", result["tool_call_id"])
+    respond(items, tools=[TOOL], user="bo")  # To him they are unknown, as to anyone after a restart.
+    assert [each["role"] for each in api.requests[-1].body["messages"]] == ["system", "user"]
+
+
+def test_only_the_allowed_tools_reach_the_model(respond, api):
+    choice = {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "function", "name": "clock"}]}
+    respond("Hello", tools=[TOOL, TOOL | {"name": "clock"}], tool_choice=choice)
+    assert [each["function"]["name"] for each in api.requests[0].body["tools"]] == ["clock"]
+
+
+@pytest.mark.parametrize("mode", ["paused", "incognito"])
+def test_what_was_said_in_private_ends_with_its_mode(respond, daemon, api, mode):
+    daemon.set(privacy=mode)
+    api.replies.append("So it is 5821.")
+    told = respond(FACT)
+    assert respond(QUESTION, previous_response_id=told.id).output_text == "It is **5821**."
+    for later in ("persistent", mode):
+        daemon.set(privacy=later)
+        respond("Go on", previous_response_id=told.id)
+        respond(
+            [{"role": "user", "content": "Hi"}, {"id": told.output[0].id}, {"role": "user", "content": "So?"}]
+        )
+        assert "5821" not in str([request.body for request in api.requests[-2:]])
