@@ -8,7 +8,7 @@ from typing import Literal, Protocol, TypeVar
 from .citation import cite
 from .handlers import Handler
 from .memory import Memory
-from .prompt import Message, build_prompt
+from .prompt import Message, PromptTurn, prompt_format, write_turns
 from .protocol import MARKER, REFUSAL, screen
 from .text.reasoning import after_unopened_reasoning
 from .window import Window
@@ -69,11 +69,15 @@ class Answer:
     fault_probability: float | None  # On the first page.
     finish: Finish = Finish()
     sources: Sequence[Memory] = ()  # What the reply was taken from. See `citation.py`.
+    turns: Sequence[PromptTurn] = ()  # The resident ones and this, for the next question's `earlier`.
 
     @property
     def loaded(self) -> list[Memory]:
-        """Every memory that the model saw."""
-        return [*self.window.memories, *(memory for fault in self.faults for memory in fault.reload.memories)]
+        """Every memory that the model saw: the first page, the reloads, and then what was resident."""
+        own = [*self.window.memories, *(memory for fault in self.faults for memory in fault.reload.memories)]
+        resident = {memory.id: memory for turn in self.turns[:-1] for memory in turn.memories}
+        ids = {memory.id for memory in own}
+        return own + [memory for id, memory in resident.items() if id not in ids]
 
 
 Event = str | Fault  # A piece of the reply, or a fault with what it brought in.
@@ -91,41 +95,45 @@ def run_loop(
     today: date | None = None,
     on_event: Callable[[Event], None] = lambda event: None,
     brief: bool = False,
+    earlier: Sequence[PromptTurn] = (),
 ) -> Answer:
     """`max_reloads` bounds the rounds after the first, whichever kind of fault they follow."""
     by_marker, usages = {h.marker: h for h in handlers}, [h.usage for h in handlers]
+    turn = PromptTurn(question, window, today, brief=brief)
     faults: list[Fault] = []
     probabilities = []
     while True:
-        reloads = [fault.reload for fault in faults if fault.reload.memories]
-        results = [fault.result for fault in faults if fault.result]
-        prompt = build_prompt(
-            window, question, today=today, reloads=reloads, usages=usages, results=results, brief=brief
-        )
-        reply = model.reply(prompt)
+        pages = [window, *turn.reloads, *(page for past in earlier for page in past.pages)]
+        reply = model.reply(write_turns([*earlier, turn], usages))
         probabilities.append(reply.fault_probability)
         text, request = _relay(screen(reply.pieces, list(by_marker)), on_event)
         if request is None and (text or reply.finish().tool_calls):
             text = after_unopened_reasoning(text)
-            sources = cite(question, text, [window, *reloads])
-            return Answer(
-                text, False, faults, window, probabilities[0], finish=reply.finish(), sources=sources
-            )
+            sources = cite(question, text, pages)
+            answer = Answer(text, False, faults, window, probabilities[0], reply.finish(), sources)
+            break
 
-        marker, topic = request or (MARKER, "")
-        fault = Fault(topic or question, marker=marker)
-        repeated = any((f.marker, f.topic.casefold()) == (marker, fault.topic.casefold()) for f in faults)
-        if not repeated and len(faults) < max_reloads:
-            if marker == MARKER:
-                fault = replace(fault, reload=reload(fault.topic, [window, *reloads]))
-            elif marker in by_marker and topic:
-                result, problem = by_marker[marker].handle(topic)
-                fault = replace(fault, result=result, problem=problem)
-        faults.append(fault)
-        on_event(fault)
-        if not fault.resolved:
+        if not turn.last_call:
+            marker, topic = request or (MARKER, "")
+            fault = Fault(topic or question, marker=marker)
+            repeated = any((f.marker, f.topic.casefold()) == (marker, fault.topic.casefold()) for f in faults)
+            if not repeated and len(faults) < max_reloads:
+                if marker == MARKER:
+                    fault = replace(fault, reload=reload(fault.topic, pages))
+                elif marker in by_marker and topic:
+                    result, problem = by_marker[marker].handle(topic)
+                    fault = replace(fault, result=result, problem=problem)
+            faults.append(fault)
+            on_event(fault)
+        if fault.resolved:
+            turn = turn.after(fault.reload, fault.result)
+        elif fault.marker == MARKER and not turn.last_call and prompt_format(window.prompt_version).last_call:
+            turn = replace(turn, last_call=True)
+        else:
             on_event(text := _refusal(fault))
-            return Answer(text, True, faults, window, probabilities[0])
+            answer = Answer(text, True, faults, window, probabilities[0])
+            break
+    return replace(answer, turns=[*earlier, replace(turn, reply=text)])
 
 
 def _refusal(fault: Fault) -> str:

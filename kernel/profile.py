@@ -19,6 +19,7 @@ class Limits:
     reload_memories: int = 6
     reload_tokens: int = 400
     highlight: bool = False  # Whether the best memory is repeated beside the question. See `highlight.py`.
+    chat_tokens: int = 0  # How far a chat's earlier turns stay loaded, with their pages. See `resident.py`.
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
