@@ -29,6 +29,9 @@ def import_path(
         Path, Argument(help="A chat app's export, Markdown or text notes, JSON Lines, or our own export.")
     ],
     date_order: Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024.")] = None,
+    with_erased: Annotated[
+        bool, Option("--with-erased", help="Also bring back what was imported before, and erased.")
+    ] = False,
     form: Annotated[bool, Option("--form", help="Then form details and summaries with a model.")] = False,
     model: ModelName = None,
     calls: Calls = None,
@@ -47,13 +50,23 @@ def import_path(
         surveyed = imports.survey(path, imports.DateOrder(date_order) if date_order else None, move)
     with open_kernel(db, scope, embedder) as kernel:
         with _bar("Importing") as move:
-            done = imports.load(surveyed, kernel.store, move)
-        _embed(kernel, done.added)
-        formed = _form(kernel, sorted(done.sources), model, calls, yes) if form else {}
+            done = imports.load(surveyed, kernel.store, move, with_erased=with_erased)
+        _embed(kernel, done.added + done.updated)
+        try:
+            formed = _form(kernel, sorted(done.sources), model, calls, yes) if form else {}
+        except PagefaultError as error:
+            raise PagefaultError(f"Added {counted(done.added)}, but forming failed. {error}") from error
     lines = [f"Added {counted(done.added)} to {scope}; {done.known:,} already stored."]
+    if done.updated:
+        lines.append(f"Updated {counted(done.updated, 'edited paragraph', 'edited paragraphs')}.")
+    if done.erased:
+        lines.append(f"Erased {counted(len(done.erased))}, as the export logs: {', '.join(done.erased[:10])}")
+    lines += [f"Left out {count:,}: {why}" for why, count in done.left_out.items()]
     lines += [
         f"Skipped {count:,}: {why} (first at {done.examples[why]})" for why, count in done.skipped.items()
     ]
+    if imports.ERASED.reason in done.skipped:
+        lines.append("To import that too, add --with-erased.")
     lines += [f"Ignored {name}: it holds no conversations." for name in surveyed.ignored[:10]]
     lines += [_summary(formed)] if formed else []
     result = vars(done) | {"sources": sorted(done.sources)}
@@ -115,12 +128,15 @@ def _form(
     formed = 0
     if total := len(forming.pending(kernel.store, sources)):
         total = min(total, calls or total)
-        note(f"Forming takes about {counted(total, 'model call', 'model calls')}, newest messages first.")
+        note(f"Forming takes at least {counted(total, 'model call', 'model calls')}, newest chats first.")
         if not yes and not _agrees("Load the model and time the first few?"):
             return {"formed": 0, "calls_left": len(forming.pending(kernel.store, sources))}
-        from ..inference.generation import LocalModel
+        from ..inference.models import open_model
+        from ..runtime.forming import why_not_forming
 
-        steps = islice(forming.form(kernel.store, LocalModel.open(name), sources), calls)
+        if reason := why_not_forming(model := open_model(name)):
+            raise PagefaultError(reason)
+        steps = islice(forming.form(kernel.store, model, sources), calls)
         started = time.monotonic()
         formed = sum(len(step) for step in islice(steps, _TIMED_CALLS))
         if (left := total - _TIMED_CALLS) > 0:

@@ -7,10 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from ...kernel import Memory, PagefaultError
-from .files import File, Progress, Record, find_files, read_all, read_records
-from .formats import KNOWN_FORMATS, VENDORS, format_of, interpret, tidy
+from .files import File, Parsed, Progress, find_files, read_all, read_records
+from .formats import KNOWN_FORMATS, format_of, interpret
 from .front_ends import owner_of
-from .items import NOTES, Skip
+from .items import NOTES, VENDORS, CutNote, Skip
+from .logs import tidy
 from .times import AmbiguousDate, DateOrder
 
 
@@ -25,6 +26,8 @@ class Survey:
     ignored: list[str]  # Files beside the conversations, such as account details.
     notes: frozenset[str] = frozenset()  # The files that are not read as JSON.
     unread: Sequence[str] = ()  # Why some notes of a folder cannot be read.
+    note_paths: frozenset[str] = frozenset()
+    uploaded: bool = False
 
 
 @dataclass
@@ -39,10 +42,19 @@ class _Findings:
     error: PagefaultError | None = None
 
 
-def survey(path: Path, order: DateOrder | None = None, progress: Progress = lambda *_: None) -> Survey:
-    """Check a zip, folder or file. This raises if it is cut short, or holds nothing that can be imported."""
+def survey(
+    path: Path,
+    order: DateOrder | None = None,
+    progress: Progress = lambda *_: None,
+    *,
+    uploaded: bool = False,
+) -> Survey:
+    """Check a zip, folder or file. This raises if it is cut short, or holds nothing that can be imported.
+
+    An `uploaded` file has its own name and date, in a folder that means nothing.
+    """
     path = path.expanduser()
-    with find_files(path) as files:
+    with find_files(path, uploaded) as files:
         alone = [file.name for file in files] == [str(path)]
         notes = {file.name for file in files if file.named_as_note and not (alone and _holds_records(file))}
         found = {file.name: _check(records, order) for file, records in read_all(files, notes, progress)}
@@ -61,7 +73,18 @@ def survey(path: Path, order: DateOrder | None = None, progress: Progress = lamb
     formats = frozenset(each for name in chosen for each in found[name].formats)
     unread = {name: str(error) for name in notes if (error := found[name].error) and NOTES in formats}
     ignored = sorted(found.keys() - chosen - unread.keys())
-    return Survey(path, order, frozenset(chosen), formats, ignored, frozenset(notes), sorted(unread.values()))
+    paths = frozenset(file.path for file in files if file.name in notes and file.name in chosen)
+    return Survey(
+        path,
+        order,
+        frozenset(chosen),
+        formats,
+        ignored,
+        frozenset(notes),
+        sorted(unread.values()),
+        paths,
+        uploaded,
+    )
 
 
 def _holds_records(file: File) -> bool:
@@ -71,14 +94,14 @@ def _holds_records(file: File) -> bool:
     return False
 
 
-def _check(records: Iterator[Record], order: DateOrder | None) -> _Findings:
+def _check(records: Iterator[Parsed], order: DateOrder | None) -> _Findings:
     found = _Findings()
     try:
         for record in records:
             found.records += 1
             name, items = interpret(record, order)
             found.formats |= {name} if name else set()
-            found.usable |= name == "export" or any(isinstance(item, Memory) for item in items)
+            found.usable |= name == "export" or any(isinstance(item, Memory | CutNote) for item in items)
             if name == "open-webui" and (person := owner_of(record.value)):
                 found.people.add(person)
             for item in items:

@@ -4,16 +4,17 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from ...kernel import PagefaultError
-from ...kernel.text.encoding import decoding, trimmed
+from ...kernel.text.encoding import decoding, trimmed, well_formed
 from .json_stream import LENIENT, TooLong, values
-from .notes import Note
+from .logs import as_transcript
+from .notes import NoteFile
 
 MAX_RECORD = 50_000_000  # Characters in one conversation or line.
 MAX_NOTE = 10_000_000  # Bytes.
@@ -32,8 +33,9 @@ _FILLER = ("#", "//", "```")  # How a comment or a Markdown fence starts.
 class File:
     name: str
     size: int
-    open: Callable[[], IO[bytes]]
+    open: Callable[[], Any]  # To a buffered binary file.
     modified: datetime | None = None
+    path: str = ""  # By which it is known again: whole on a disk, and only its end in a zip or an upload.
 
     @property
     def named_as_note(self) -> bool:
@@ -41,14 +43,14 @@ class File:
 
 
 @dataclass(frozen=True)
-class Record:
+class Parsed:
     value: Any  # A ValueError stands for a line that is not JSON.
     place: str
     offset: int  # About how many bytes of the file have been read.
 
 
 @contextmanager
-def find_files(path: Path) -> Iterator[list[File]]:
+def find_files(path: Path, uploaded: bool = False) -> Iterator[list[File]]:
     if path.is_dir():
         found = (each for each in sorted(path.rglob("*")) if each.is_file())
         yield [_on_disk(each) for each in found if _wanted(each.relative_to(path).as_posix())]
@@ -60,7 +62,7 @@ def find_files(path: Path) -> Iterator[list[File]]:
     if magic == b"\x1f\x8b":
         raise PagefaultError(f"{path} is a gzip file. Unpack it first.")
     if magic != b"PK" or (_on_disk(path).named_as_note and not zipfile.is_zipfile(path)):
-        yield [_on_disk(path)]
+        yield [replace(_on_disk(path), path=path.name) if uploaded else _on_disk(path)]
         return
     with _reading(str(path)):
         archive = zipfile.ZipFile(path)
@@ -68,16 +70,16 @@ def find_files(path: Path) -> Iterator[list[File]]:
         yield _zipped(archive, path)
 
 
-def read_records(file: File) -> Iterator[Record]:
+def read_records(file: File) -> Iterator[Parsed]:
     """The items of a JSON array, the lines of JSON Lines, or JSON objects one after another."""
     with _reading(file.name), file.open() as raw:
         text = decoding(raw)
         split = _lines if _is_json_lines(text) else _values
         for value, place in split(text, file.name):
-            yield Record(value, f"{file.name}, {place}", raw.tell())
+            yield Parsed(value, f"{file.name}, {place}", raw.tell())
 
 
-def read_as_note(file: File) -> Iterator[Record]:
+def read_as_note(file: File) -> Iterator[Parsed]:
     """The whole file as one record. It is lazy, like `read_records`."""
     if file.size > MAX_NOTE:
         raise PagefaultError(f"{file.name} is too long for a note. The limit is {MAX_NOTE:,} bytes.")
@@ -85,13 +87,14 @@ def read_as_note(file: File) -> Iterator[Record]:
         text = decoding(raw).read()
     if text.count("\0") > 1 + len(text) // 100:
         raise PagefaultError(f"{file.name} is not text.")
-    yield Record(Note(file.name, text, (file.modified or datetime.now()).astimezone()), file.name, file.size)
+    note = NoteFile(file.path, text, (file.modified or datetime.now()).astimezone())
+    yield Parsed(as_transcript(text) or note, file.name, file.size)
 
 
 def read_all(
     files: list[File], notes: Collection[str], progress: Progress
-) -> Iterator[tuple[File, Iterator[Record]]]:
-    def records(file: File, start: int) -> Iterator[Record]:
+) -> Iterator[tuple[File, Iterator[Parsed]]]:
+    def records(file: File, start: int) -> Iterator[Parsed]:
         for record in read_as_note(file) if file.name in notes else read_records(file):
             yield record
             progress(start + record.offset, total)
@@ -109,7 +112,10 @@ def _wanted(name: str) -> bool:
 
 def _on_disk(path: Path) -> File:
     status = path.stat()
-    return File(str(path), status.st_size, lambda: path.open("rb"), datetime.fromtimestamp(status.st_mtime))
+    modified = datetime.fromtimestamp(status.st_mtime)
+    return File(
+        str(path), status.st_size, lambda: path.open("rb"), modified, well_formed(str(path.resolve()))
+    )
 
 
 def _zipped(archive: zipfile.ZipFile, path: Path) -> list[File]:
@@ -129,7 +135,13 @@ def _zipped(archive: zipfile.ZipFile, path: Path) -> list[File]:
     if no_json and any(name.lower().endswith(".zip") for name in archive.namelist()):
         raise PagefaultError(f"{path} holds other zips. Unzip it, and import the one with the conversations.")
     return [
-        File(f"{path}/{each.filename}", each.file_size, partial(archive.open, each), _packed_at(each))
+        File(
+            f"{path}/{each.filename}",
+            each.file_size,
+            partial(archive.open, each),
+            _packed_at(each),
+            each.filename.lstrip("/"),
+        )
         for each in members
     ]
 

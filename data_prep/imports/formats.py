@@ -11,38 +11,28 @@ from ...kernel.store.derived import MARKS
 from ...kernel.store.export import HEADER, VERSION
 from ...kernel.store.media import Attachment
 from ..locomo import parse_conversation
-from .files import Record
+from .files import Parsed
 from .front_ends import is_librechat, is_open_webui, read_librechat, read_open_webui
-from .items import NO_TEXT, NOT_SHOWN, NOTES, Item, Mark, Skip, made_up_id
-from .markup import strip_reasoning
-from .notes import Note, read_note
+from .items import CHAT_LINES, NOTES, Item, Mark, Skip, made_up_id
+from .logs import has_role, read_chat, tidy, writer_of
+from .notes import NoteFile, read_note
 from .threads import Json
 from .times import AmbiguousDate, DateOrder, parse_time
-from .vendors import keyword, read_chatgpt, read_claude, role_of, text_of
+from .vendors import keyword, read_chatgpt, read_claude
 
 KNOWN_FORMATS = (
     "The known formats are the JSON exports of ChatGPT, Claude, LibreChat, Open WebUI and pagefault; "
     "JSON or JSON Lines of messages or memories, each with a `content`; LoCoMo; "
-    "and notes in .md or .txt files."
+    "WhatsApp's chats; and notes in .md or .txt files."
 )
-VENDORS = frozenset({"chatgpt", "claude", "librechat", "open-webui"})
-CHAT_LINES = "chat-log"
 
 _KEYWORDS = {*KINDS, *STATUSES, IDENTITY, SUMMARY, DETAIL, MESSAGE}
-_SAID_AT = ("source_timestamp", "timestamp", "created_at", "create_time", "time", "date")
 _UNSET_IF_BLANK = ("id", "type", "kind", "status", "supersedes", "confidence", "pinned", "metadata")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def tidy(value: Any) -> Any:
-    """A record with its keys as we spell them: "Session ID" is `session_id`."""
-    if not isinstance(value, dict):
-        return value
-    return {"_".join(key.lower().replace("-", " ").split()): each for key, each in value.items()}
-
-
 def format_of(record: Any) -> str | None:
-    if isinstance(record, Note):
+    if isinstance(record, NoteFile):
         return NOTES
     keys = record.keys() if isinstance(record, dict) else set()
     if HEADER in keys and record[HEADER] != VERSION:
@@ -61,7 +51,7 @@ def format_of(record: Any) -> str | None:
         return "locomo"
     if HEADER in keys or keys in ({"audit"}, {"mark", "id"}, {"image", "id", "type", "base64"}):
         return "export"
-    if "content" in keys and not keys & {"role", "sender"}:
+    if "content" in keys and (_is_exported(record) or not has_role(record)):
         return "memories"
     return CHAT_LINES if keys & {"messages", "text", "content"} else None
 
@@ -82,7 +72,7 @@ def read(record: Any, order: DateOrder | None) -> list[Item]:
         return [Skip("record of an unexpected shape", f"{type(error).__name__}: {error}")]
 
 
-def interpret(record: Record, order: DateOrder | None) -> tuple[str | None, list[Item]]:
+def interpret(record: Parsed, order: DateOrder | None) -> tuple[str | None, list[Item]]:
     """The record's format, and what it holds."""
     value = tidy(record.value)
     try:
@@ -91,14 +81,20 @@ def interpret(record: Record, order: DateOrder | None) -> tuple[str | None, list
         raise PagefaultError(f"{record.place}: {error}") from error
 
 
+def _is_exported(record: Json) -> bool:
+    """As `Memory.to_dict` writes it, so that its type is its own and its time is in the speaker's zone."""
+    return record.keys() >= {"source_role", "source_timestamp", "supersedes", "status"}
+
+
 def _read_memory(record: Json, order: DateOrder | None) -> Iterator[Item]:
     known = {name: value for name, value in record.items() if name in FIELDS and value is not None}
     known = {name: value for name, value in known.items() if value != "" or name not in _UNSET_IF_BLANK}
     if own := {name: value for name, value in record.items() if name not in FIELDS}:
         known["metadata"] = own | known.get("metadata", {})
+        known.setdefault("speaker", writer_of(record))
     for name, value in known.items():
         if name in ("timestamp", "source_timestamp", "expires_at"):
-            known[name] = parse_time(value, order)
+            known[name] = parse_time(value, order, keep_utc=_is_exported(record))
         elif name in ("type", "kind", "status") and keyword(value) in _KEYWORDS:
             known[name] = keyword(value)
         elif name == "pinned":
@@ -110,43 +106,6 @@ def _read_memory(record: Json, order: DateOrder | None) -> Iterator[Item]:
     yield Memory.from_dict(
         {"id": made_up_id()} | {name: each for name, each in known.items() if each is not None}
     )
-
-
-def _read_chat(record: Json, order: DateOrder | None) -> Iterator[Item]:
-    """One message, or a whole conversation under `messages`."""
-    session = _label(record, "session_id", "conversation_id", "session")
-    if "messages" not in record:
-        yield _chat_message(record, session, None, order)
-        return
-    session = session or _label(record, "id", "uuid") or made_up_id()
-    for message in record["messages"]:
-        yield _chat_message(tidy(message), session, _label(record, *_SAID_AT), order)
-
-
-def _chat_message(message: Json, session: str | None, started: str | None, order: DateOrder | None) -> Item:
-    role = _label(message, "role", "source_role", "sender") or "user"
-    if keyword(role) in ("system", "developer", "tool", "function"):
-        return NOT_SHOWN
-    text = text_of(message.get("content", message.get("text")))
-    if not (text := strip_reasoning(text) if role_of(role) == "assistant" else text):
-        return NO_TEXT
-    return Memory(
-        text,
-        id=_label(message, "id") or made_up_id(),
-        speaker=_label(message, "speaker", "name", "author") or (None if role_of(role) else role),
-        session_id=session,
-        source=CHAT_LINES,
-        source_role=role_of(role) or "user",
-        source_timestamp=parse_time(_label(message, *_SAID_AT) or started, order),
-    )
-
-
-def _label(record: Json, *names: str) -> str | None:
-    """The first of these fields that holds a word or a number."""
-    labels = (
-        str(value).strip() for name in names if isinstance(value := record.get(name), str | int | float)
-    )
-    return next(filter(None, labels), None)
 
 
 def _read_locomo(record: Json, order: DateOrder | None) -> Iterator[Item]:
@@ -178,5 +137,5 @@ _READERS: dict[str, Callable[[Any, DateOrder | None], Iterator[Item]]] = {
     "locomo": _read_locomo,
     "export": _read_export,
     "memories": _read_memory,
-    CHAT_LINES: _read_chat,
+    CHAT_LINES: read_chat,
 }

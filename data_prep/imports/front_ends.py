@@ -6,11 +6,11 @@ from typing import Any
 
 from .items import NOT_SHOWN, Item, Skip
 from .markup import strip_citations
-from .threads import Json, Session, left_out, shown_thread
+from .threads import Json, Thread, left_out, shown_thread
 from .times import DateOrder
 from .vendors import role_of, text_of
 
-_FAILED = Skip("error message")
+_FAILED = Skip("error message", by_design=True)
 _ESCAPED_MARKER = re.compile(r"\\u(e20[0-4])")  # Models write LibreChat's citation markers out in full.
 
 
@@ -39,7 +39,7 @@ def read_librechat(conversation: Json, order: DateOrder | None) -> Iterator[Item
         id = message.get("messageId") or str(len(messages))
         parents[id] = message.get("parentMessageId") or next(reversed(messages), None)
         messages[id] = message
-    session = Session("librechat", conversation.get("conversationid"), order)
+    session = Thread("librechat", conversation.get("conversationid"), order)
     thread = shown_thread(parents, None, lambda id: messages[id].get("createdAt"), order)
     yield from left_out(len(messages), len(thread))
     for id in thread:
@@ -55,8 +55,9 @@ def read_open_webui(record: Json, order: DateOrder | None) -> Iterator[Item]:
     history = record.get("chat", record)["history"]
     messages = {id: message for id, message in (history["messages"] or {}).items() if message}
     parents = {id: message.get("parentId") for id, message in messages.items()}
-    session = Session("open-webui", record.get("id"), order)
-    session.advance(record.get("created_at") or record.get("timestamp"))
+    session = Thread(
+        "open-webui", record.get("id"), order, record.get("created_at") or record.get("timestamp")
+    )
     thread = shown_thread(parents, history.get("currentId"), lambda id: messages[id].get("timestamp"), order)
     yield from left_out(len(messages), len(thread))
     for id in thread:

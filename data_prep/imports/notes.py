@@ -9,7 +9,7 @@ from pathlib import PurePath
 from ...kernel import Memory, PagefaultError
 from ...kernel.store.rows import fold
 from ...kernel.text.markdown import front_matter, outline
-from .items import NOTES, Item, Skip, made_up_id
+from .items import NOTES, CutNote, Item, Skip, made_up_id
 from .times import AmbiguousDate, DateOrder, parse_time
 
 _SHORTEST = 200  # Characters. A shorter paragraph joins the next.
@@ -21,19 +21,19 @@ _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 
 
 @dataclass(frozen=True)
-class Note:
-    name: str
+class NoteFile:
+    path: str
     text: str
     modified: datetime
 
 
-def read_note(note: Note, order: DateOrder | None) -> Iterator[Item]:
+def read_note(note: NoteFile, order: DateOrder | None) -> Iterator[Item]:
     """A piece is dated by its headings, the front matter, the file's name, or else the file's last change."""
-    name, lines = PurePath(note.name), re.sub("[\0\ufeff]", "", note.text).split("\n")
+    name, lines = PurePath(note.path), re.sub("[\0\ufeff]", "", note.text).split("\n")
     fields = [found[1] for line in lines[: front_matter(lines)] if (found := _DATE_FIELD.match(line))]
     written = _date([*fields, name.stem], note, order) or note.modified
     sections = [([], lines)] if name.suffix.lower() == ".txt" else _sections(lines)
-    session = made_up_id()
+    cut, session = CutNote(note.path, note.modified, []), made_up_id()
     for headings, body in sections:
         named = headings and fold(headings[0]) == fold(name.stem)
         title = " > ".join(headings if named else [name.stem, *headings])
@@ -43,16 +43,20 @@ def read_note(note: Note, order: DateOrder | None) -> Iterator[Item]:
         said = _date(headings[::-1], note, order) or written
         for piece in pieces:
             try:
-                yield Memory(
-                    piece,
-                    id=made_up_id(),
-                    session_id=session,
-                    source=NOTES,
-                    source_role="user",
-                    source_timestamp=said,
+                cut.pieces.append(
+                    Memory(
+                        piece,
+                        made_up_id(),
+                        session_id=session,
+                        source=NOTES,
+                        source_role="user",
+                        source_timestamp=said,
+                    )
                 )
             except PagefaultError as error:
                 yield Skip("paragraph that cannot be stored", str(error))
+    if cut.pieces:
+        yield cut
 
 
 def _sections(lines: Sequence[str]) -> Iterator[tuple[list[str], Sequence[str]]]:
@@ -87,7 +91,7 @@ def _pieces(lines: Sequence[str]) -> Iterator[str]:
         yield "\n".join(piece).rstrip()
 
 
-def _date(labels: Sequence[str], note: Note, order: DateOrder | None) -> datetime | None:
+def _date(labels: Sequence[str], note: NoteFile, order: DateOrder | None) -> datetime | None:
     """The first that is a date, or starts with one. One still to come is a plan, not the day of writing."""
     for label in filter(_YEAR.search, labels):
         text = label.strip(" \t\"'")

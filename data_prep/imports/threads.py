@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from ...kernel import Memory, PagefaultError
+from ...kernel.memory import in_utc
 from .items import NO_TEXT, Item, Skip, made_up_id
 from .markup import strip_reasoning
 from .times import AmbiguousDate, DateOrder, parse_time
@@ -33,24 +34,21 @@ def shown_thread(
     return list(reversed(path))
 
 
-class Session:
-    """Makes one conversation's memories. A message without a time takes that of the one before."""
+class Thread:
+    """Makes one conversation's memories. Windows go by time, so none is dated before the one it follows."""
 
-    def __init__(self, source: str, id: object, order: DateOrder | None) -> None:
+    def __init__(self, source: str, id: object, order: DateOrder | None, started: object = None) -> None:
         self.source, self.order = source, order
         self.id = f"{source}:{id}" if id else made_up_id()
+        self.started = parse_time(started, order)
         self.time: datetime | None = None
-
-    def advance(self, time: object) -> None:
-        if parsed := parse_time(time, self.order):
-            # Exports are in UTC, but "yesterday" was said on the user's own calendar.
-            self.time = parsed.astimezone() if parsed.tzinfo else parsed
 
     def message(self, id: str, role: str, text: str, time: object) -> Item:
         if not (text := strip_reasoning(text) if role == "assistant" else text):
             return NO_TEXT
         try:
-            self.advance(time)
+            known = filter(None, (parse_time(time, self.order), self.time))
+            self.time = max(known, key=in_utc, default=self.started)
             return Memory(
                 text,
                 id=f"{self.id}:{id}",
@@ -67,5 +65,5 @@ class Session:
 
 def left_out(messages: int, shown: int) -> list[Skip]:
     if not messages:
-        return [Skip("conversation without messages")]
-    return [Skip("message on an abandoned branch")] * (messages - shown)
+        return [Skip("conversation without messages", by_design=True)]
+    return [Skip("message on an abandoned branch", by_design=True)] * (messages - shown)

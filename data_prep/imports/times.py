@@ -1,9 +1,10 @@
 """Times as exports and people write them."""
 
+import math
 import re
 import warnings
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
 from dateutil import parser
@@ -20,23 +21,29 @@ class AmbiguousDate(PagefaultError):
     """This stops the import, since a guess would misdate the file's other records too."""
 
 
-def parse_time(value: object, order: DateOrder | None = None) -> datetime | None:
-    """ISO 8601, Unix time in seconds or finer, or a date in words or numbers. `None` if there is none."""
+def parse_time(value: object, order: DateOrder | None = None, *, keep_utc: bool = False) -> datetime | None:
+    """ISO 8601, Unix time in seconds or finer, or a date in words or numbers. `None` if there is none.
+
+    Programs log in UTC, but "today" was said on the user's own calendar, so UTC moves to this machine's zone.
+    """
     text = "" if value is None else str(value).strip()
-    if not text:
+    if re.fullmatch(r"(0(\.0)?)?", text):  # Zero is some exporters' way to say "unknown".
         return None
     with suppress(ValueError, OverflowError, OSError):
-        if re.fullmatch(r"0(\.0)?", text):  # Some exporters' way to say "unknown".
-            return None
-        if re.fullmatch(r"\d{9,19}(\.\d+)?|\d\.\d+e\+\d+", text) and not _is_compact_date(text):
-            seconds = float(text)
-            while seconds > 1e11:
-                seconds /= 1000
-            return datetime.fromtimestamp(seconds, UTC)
-        with suppress(ValueError):
-            return datetime.fromisoformat(text)
-        return _spelled(text, order)
+        time = _as_written(text, order)
+        return time.astimezone() if time.utcoffset() == timedelta() and not keep_utc else time
     raise PagefaultError(f"{text!r:.60} is not a date with a day, a month, a year and a known zone.")
+
+
+def _as_written(text: str, order: DateOrder | None) -> datetime:
+    if re.fullmatch(r"\d{9,19}(\.\d+)?|\d\.\d+e\+\d+", text) and not _is_compact_date(text):
+        seconds = float(text)
+        while 1e11 < seconds < math.inf:
+            seconds /= 1000
+        return datetime.fromtimestamp(seconds, UTC)
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    return _spelled(text, order)
 
 
 def _is_compact_date(text: str) -> bool:

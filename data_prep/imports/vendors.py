@@ -6,7 +6,7 @@ from typing import Any
 from ...kernel.store.rows import fold
 from .items import NOT_SHOWN, Item, Skip
 from .markup import strip_citations
-from .threads import Json, Session, left_out, shown_thread
+from .threads import Json, Thread, left_out, shown_thread
 from .times import DateOrder
 
 _ROLES = dict.fromkeys(("user", "human"), "user")
@@ -16,7 +16,7 @@ _HIDING = ("is_visually_hidden_from_conversation", "is_thinking_preamble_message
 
 def read_chatgpt(conversation: Json, order: DateOrder | None) -> Iterator[Item]:
     if conversation.get("is_do_not_remember"):
-        yield Skip("conversation marked as not to be remembered")
+        yield Skip("conversation marked as not to be remembered", by_design=True)
         return
     nodes = conversation.get("mapping") or {}
     messages = {id: node["message"] for id, node in nodes.items() if node and node.get("message")}
@@ -26,8 +26,12 @@ def read_chatgpt(conversation: Json, order: DateOrder | None) -> Iterator[Item]:
     thread = [id for id in path if id in messages]
     yield from left_out(len(messages), len(thread))
 
-    session = Session("chatgpt", conversation.get("conversation_id") or conversation.get("id"), order)
-    session.advance(conversation.get("create_time"))
+    session = Thread(
+        "chatgpt",
+        conversation.get("conversation_id") or conversation.get("id"),
+        order,
+        conversation.get("create_time"),
+    )
     for id in thread:
         message = messages[id]
         role, content = role_of((message.get("author") or {}).get("role")), message.get("content") or {}
@@ -53,8 +57,7 @@ def read_claude(conversation: Json, order: DateOrder | None) -> Iterator[Item]:
         thread = shown_thread(parents, leaf, lambda id: messages[id].get("created_at"), order)
     yield from left_out(len(messages), len(thread))
 
-    session = Session("claude", conversation.get("uuid"), order)
-    session.advance(conversation.get("created_at"))
+    session = Thread("claude", conversation.get("uuid"), order, conversation.get("created_at"))
     for id in thread:
         message = messages[id]
         if role := role_of(message.get("sender")):

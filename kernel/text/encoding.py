@@ -13,11 +13,9 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data))
 
 
-def decoding(file: IO[bytes]) -> IO[str]:
+def decoding(file: io.BufferedReader) -> IO[str]:
     """`decode` for a file that is too large to hold. Every line ends in a plain newline."""
-    head = file.read(4)
-    file.seek(0)
-    return io.TextIOWrapper(file, json.detect_encoding(head))
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
 
 
 def trimmed(line: str) -> str:

@@ -16,11 +16,11 @@ def store():
 def run(store, tmp_path):
     """Import a path, some bytes, or a value saved as JSON."""
 
-    def run(source, order=None):
+    def run(source, order=None, **options):
         if not hasattr(source, "exists"):
             data = source if isinstance(source, bytes) else json.dumps(source).encode()
             (source := tmp_path / "conversations.json").write_bytes(data)
-        return load(survey(source, order), store)
+        return load(survey(source, order), store, **options)
 
     return run
 

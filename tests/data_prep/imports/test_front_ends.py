@@ -44,7 +44,7 @@ def test_librechat_keeps_the_newest_branch_without_thoughts_or_errors(recursive,
         ("assistant", "Wren.", 2),
         ("user", "Why?", 3),
     ]
-    assert report.skipped == {"message on an abandoned branch": 1, "error message": 1}
+    assert report.left_out == {"message on an abandoned branch": 1, "error message": 1}
     assert run({"conversationId": "c", **messages}).added == 0
 
 

@@ -5,8 +5,10 @@ from datetime import datetime
 
 import pytest
 
-from pagefault.data_prep.imports import DateOrder, files
-from pagefault.kernel import PagefaultError
+from pagefault.data_prep.imports import DateOrder, files, load, survey
+from pagefault.kernel import Memory, PagefaultError
+from pagefault.kernel.store import erasure
+from pagefault.kernel.store.export import export
 
 CAR = """---
 date: 2023-04-05
@@ -86,10 +88,102 @@ def test_a_folder_or_its_zip_gives_its_notes_and_names_the_unreadable(folder, ru
     assert [(report.added, report.known) for report in map(run, again)] == [(0, 1), (0, 2)]
 
 
-def test_an_edited_note_adds_only_what_changed(folder, run, texts):
-    run(notes := folder({"car.md": CAR.replace("date:", "seen:")}))
-    (notes / "car.md").write_text(CAR.replace("date:", "seen:").replace("32", "35"))
-    assert (run(notes).added, texts()[-1]) == (1, "Car > Tyres > Front:\n35 psi")
+def test_an_edited_paragraph_is_a_new_version_and_can_change_back(folder, run, store, texts):
+    run(notes := folder({"car.md": CAR}))
+    before, front = texts(), store.memories()[2].id
+    for psi in ("35", "32"):
+        report = run(folder({"car.md": CAR.replace("32", psi)}))
+        assert (report.added, report.updated, report.known) == (0, 1, 3)
+    assert [each.content[-6:] for each in store.history(front)] == ["32 psi", "35 psi", "32 psi"]
+    assert (sorted(texts()), run(notes).known) == (sorted(before), 4)
+
+
+def test_no_old_text_stays_current_when_an_edit_joins_two_pieces(folder, run, texts):
+    first, second = "Paint the fence. " * 15, "The gate code is 1180, and the spare key is under the pot."
+    assert run(folder({"a.txt": f"{first}\n\n{second}"})).added == 2
+    run(folder({"a.txt": f"{first[:34]}\n\n{second.replace('1180', '2291')}"}))
+    assert "1180" not in str(texts()) and "2291" in str(texts())
+
+
+def test_a_correction_in_the_store_stays_until_that_paragraph_is_edited(folder, run, store):
+    run(notes := folder({"car.md": CAR}))
+    store.correct(id := store.memories()[2].id, "The front tyres take 34 psi.")
+    assert (run(notes).known, store.get(id).content) == (4, "The front tyres take 34 psi.")
+    run(folder({"car.md": CAR.replace("32", "36")}))
+    assert store.get(id).content.endswith("36 psi")
+
+
+def test_notes_of_one_name_do_not_replace_each_other(folder, run, texts):
+    shared = "# Rules\nBe tidy.\n# Gate\n"
+    run(folder({"flat/keys.md": shared + "The code is 1180."}) / "flat")
+    notes = folder({"shop/keys.md": shared + "The code is 7702."})
+    assert (run(notes / "shop").updated, run(notes).known) == (0, 4)
+    assert [text[-5:] for text in texts() if "code" in text] == ["1180.", "7702."]
+
+
+def test_a_note_is_known_after_a_move_and_as_an_upload_but_an_old_copy_undoes_nothing(
+    folder, run, store, texts
+):
+    run(notes := folder({"car.md": CAR}))
+    old_zip = type(notes)(shutil.make_archive(notes, "zip", notes))
+    (moved := notes.rename(notes.with_name("moved")) / "car.md").write_text(CAR.replace("32", "35"))
+    assert run(moved).updated == 1
+    (upload := notes.with_name("car.md")).write_text(CAR.replace("32", "38"))
+    assert load(survey(upload, uploaded=True), store).updated == 1
+    assert (run(old_zip).known, [text[-6:] for text in texts() if "psi" in text]) == (4, ["38 psi"])
+
+
+def test_a_note_from_before_paths_were_kept_is_known_by_its_text(folder, run, store, texts):
+    pieces = ["home > Bins:\nTuesday", "home > Gate:\nThe code is 1180."]
+    store.add(Memory(each, source="notes", source_role="user", session_id="import:old") for each in pieces)
+    run(folder({"home.md": "# Bins\nTuesday\n# Gate\nThe code is 2291."}))
+    assert texts() == [pieces[0], "home > Gate:\nThe code is 2291."]
+
+
+HOUSE = "# Bins\nTuesday\n# Alarm\nThe code is 77412.\n# Boiler\nServiced in May.\n"
+
+
+@pytest.mark.parametrize(
+    ("later", "added"),
+    [
+        (HOUSE, 0),
+        ("# Roof\nSlate\n" + HOUSE + "# Shed\nGreen", 2),
+        (HOUSE.replace("77412.", "77412, then the hash key."), 0),
+        (HOUSE.replace("Alarm", "Burglar alarm"), 0),
+        (HOUSE.replace("# Alarm\n", ""), 0),
+        (HOUSE.replace("# Alarm\nThe code is 77412.\n", "") + "# Shed\nGreen", 1),
+    ],
+)
+def test_an_erased_paragraph_stays_erased(later, added, folder, run, store, texts):
+    run(folder({"house.md": HOUSE}))
+    erasure.delete(store, store.memories()[1].id)
+    assert [run(notes := folder({"house.md": later})).added, run(notes).added] == [added, 0]
+    assert "77412" not in "".join(export(store))
+    run(notes, with_erased=True)
+    assert ("77412" in str(texts()), run(notes).skipped) == ("77412" in later, {})
+
+
+def test_after_any_edits_the_current_memories_hold_the_note_and_not_the_secret(folder, run, store, texts):
+    chance, fresh = random.Random(0), (f"w{n}x" for n in range(10**6))
+
+    def paragraph():
+        return [next(fresh) for _ in range(chance.randrange(45, 60))]
+
+    for trial in range(15):
+        paragraphs, name = [paragraph() for _ in range(6)], f"n{trial}.txt"
+        path = folder({name: "\n\n".join(map(" ".join, paragraphs))}) / name
+        run(path)
+        secret = chance.choice(paragraphs)
+        erasure.delete(store, next(each.id for each in store.memories() if secret[0] in each.content))
+        for _ in range(5):
+            replaced = (edited := chance.choice(paragraphs)).pop()
+            edited.append(next(fresh))
+            paragraphs.insert(chance.randrange(len(paragraphs) + 1), paragraph())
+            report = run(folder({name: "\n\n".join(map(" ".join, paragraphs))}) / name)
+            held = set(" ".join(texts()).split())
+            missing = [each for each in paragraphs if not held.issuperset(each)]
+            assert replaced not in held and secret[0] not in held
+            assert len(missing) == report.skipped.total()
 
 
 def test_json_stays_json_under_any_name_and_its_readme_stays_out(folder, run, texts):

@@ -33,7 +33,12 @@ def lines(*records):
 
 
 def parsed(data):
-    return [each.value for each in files.read_records(files.File("f", len(data), lambda: io.BytesIO(data)))]
+    return [
+        each.value
+        for each in files.read_records(
+            files.File("f", len(data), lambda: io.BufferedReader(io.BytesIO(data)))
+        )
+    ]
 
 
 @seeded
@@ -235,7 +240,7 @@ def test_an_export_restores_versions_links_marks_and_the_audit_log(run, store):
     before, after = json.loads(backup), json.loads("".join(export(store)))
     assert after[1:5] + after[9:] == before[1:]  # In between are the four entries of the import itself.
     assert [each.id for each in erasure.delete(store, "m")] == ["m@1", "m", "d"]
-    assert run(backup).added == 3
+    assert (run(backup).added, run(backup, with_erased=True).added) == (0, 3)
 
 
 def test_memory_use_does_not_grow_with_the_file(tmp_path, monkeypatch):

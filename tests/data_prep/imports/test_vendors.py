@@ -66,7 +66,8 @@ def test_chatgpt_keeps_only_what_was_shown(run, store, texts):
         ("user", 1683554160.5),
         ("assistant", 1683554200),
     ]
-    assert report.skipped == {
+    assert not report.skipped
+    assert report.left_out == {
         "system, tool, hidden or reasoning message": 5,
         "message on an abandoned branch": 1,
         "message without text": 1,
@@ -117,7 +118,7 @@ def test_odd_conversations_do_not_stop_the_rest(run, texts):
     long = chatgpt("long", said("user", "x" * 2_000_001), said("user", "half \ud83d emoji"))
     report = run([{"mapping": None}, {"mapping": [1]}, {"title": "bare"}, 7, loop, long])
     assert texts() == ["round", "half \ufffd emoji"]
-    assert report.skipped.total() == 5
+    assert (report.skipped.total(), report.left_out.total()) == (4, 1)
     assert "record 2" in report.examples["record of an unexpected shape"]
     assert "2,000,000" in report.examples["message that cannot be stored"]
 
