@@ -9,6 +9,7 @@ from .adapters import Manifest, is_export, read_manifest
 from .endpoints import find_endpoint, is_remote
 from .generation import LocalModel
 from .remote import RemoteModel
+from .served import ServedModel
 
 AnyModel = LocalModel | RemoteModel  # Both have `name`, `profile`, `max_tokens` and `reply`.
 
@@ -19,7 +20,7 @@ def open_model(name: str | None = None, adapter: Path | None = None) -> AnyModel
         return LocalModel.open(name, adapter)
     endpoint = find_endpoint(name)
     if not adapter:
-        return RemoteModel.open(endpoint)
+        return ServedModel.open(endpoint)
     profile = read_export(name, adapter).profile
     return replace(
         RemoteModel.open(endpoint),

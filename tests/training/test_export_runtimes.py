@@ -221,7 +221,7 @@ def test_a_served_export_is_spoken_to_as_it_was_trained(runtime, tmp_path):
     base = save_family(tmp_path / "base", "smollm2")
     adapter = random_adapter(tmp_path / "adapter", base, prompt_version=1, scope='user:#} */ """ Zoë')
     with runtime(adapter, tmp_path / "out") as client:
-        model = ServedModel.open(find_endpoint(f"{client.base_url}#pagefault"))
+        model = open_model(f"{client.base_url}#pagefault")
         assert model.profile == Profile(1, LIMITS, scope='user:#} */ """ Zoë')
 
 
