@@ -12,7 +12,7 @@ from ..inference.adapters import read_manifest
 from ..inference.generation import LocalModel
 from ..jobs.personal import PersonalTuning
 from ..jobs.personal_examples import write_examples
-from ..jobs.personal_history import Period
+from ..jobs.personal_history import Stretch
 from ..jobs.personal_report import answer_to, compare, guess, open_examinee, unless_refused
 from ..jobs.progress import Note, Report, counting, silent
 from ..kernel import Kernel
@@ -64,7 +64,7 @@ def _measure(user: User, tuning: PersonalTuning, report: Report) -> dict[str, in
     tuned = _tuned(user, tuning, report)
     before, after = open_examinee(tuning.adapter), open_examinee(tuned.folder)
     written = Random(0).sample(user.questions, min(len(user.questions), _MOST_QUESTIONS))
-    period = Period([*user.messages, *user.later], [], [], written)
+    period = Stretch([*user.messages, *user.later], [], [], written)
     (asked,) = write_examples(before, [period], tuning.embedder, report)
     old, new = (_answers(model, asked, report) for model in (before, after))
     replies = compare(asked, list(map(unless_refused, old)), list(map(unless_refused, new)))

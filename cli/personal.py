@@ -1,5 +1,6 @@
 """A scope's own adapters in the terminal: the morning report, going back, and dropping one."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +21,7 @@ _FIGURES = {
     "general": "right, of other people's",
     "recalled": "your facts given with nothing loaded",
 }
-_DECLINED = "(declines)"
+_DECLINED, _WITHHELD = "(declines)", "(declines, as the answer was not loaded)"
 
 
 def tune_mine(db: Db, scope: str, adapter: str | None, as_json: bool, **options: Any) -> None:
@@ -54,7 +55,8 @@ def mine(
     if use is not None:
         tunes.use(use or None)
     rows = [
-        {"number": each.number, "in_use": each == tunes.in_use(), "finished": each.finished, **each.figures}
+        {"number": each.number, "in_use": each == tunes.in_use(), "tuned_from": each.general}
+        | {"finished": each.finished, **each.figures}
         for each in tunes.adapters()
     ]
     if as_json:
@@ -63,14 +65,16 @@ def mine(
     for row in rows:
         before, after, asked = row["own"]
         mark = "*" if row["in_use"] else " "
-        out.print(f"{mark} {row['number']}  {row['finished'][:10]}  {before} to {after} right, of {asked}")
+        score = f"{after} of your {asked} questions right ({before} before the tune)"
+        line = f"{mark} {row['number']}  {row['finished'][:10]}  {score}  in place of {row['tuned_from']}"
+        out.print(printable(line))
     if not rows:
         note("None yet. `make train-mine` makes one.")
 
 
-def name_adapters(store: Store) -> list[str]:
-    """After an erasure."""
-    adapters = trained_on_erased(store)
+def name_adapters(store: Store, ids: Collection[str] | None = None) -> list[str]:
+    """After the erasure of `ids`."""
+    adapters = [each for each in trained_on_erased(store) if ids is None or set(ids) & set(each.memories)]
     for each in adapters:
         command = f"pagefault adapters mine --drop {each.number} --db {store.path} --scope {store.scope}"
         note(
@@ -89,8 +93,9 @@ def _show_report(results: dict[str, Any]) -> None:
         Table("", "before", "after", "of"),
     )
     for row in changed:
+        cells = row | {"answer": row["answer"] or _WITHHELD}
         questions.add_row(
-            *(printable(row[key] or _DECLINED) for key in ("question", "answer", "before", "after"))
+            *(printable(cells[key] or _DECLINED) for key in ("question", "answer", "before", "after"))
         )
     for key, label in _FIGURES.items():
         figures.add_row(label, *map(str, results["figures"][key]))

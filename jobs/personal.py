@@ -26,7 +26,7 @@ from ..kernel.store.tunes import PersonalAdapter, Tunes
 from ..training.run import Job
 from ..training.supervisor import announce_training
 from .personal_examples import write_examples
-from .personal_history import History, read_history
+from .personal_history import SplitChat, read_history
 from .personal_report import REPORT, STATUS, examine, summarise
 from .prepare import cached_embedder
 from .progress import Note, Progress, Report, silent
@@ -58,7 +58,7 @@ class PersonalTuning:
             with _exclusive(tunes), announce_training(), _unless_erased(store, tunes, report) as watched:
                 return self._tune(tunes, history, watched)
 
-    def _tune(self, tunes: Tunes, history: History, report: Report) -> dict[str, Any]:
+    def _tune(self, tunes: Tunes, history: SplitChat, report: Report) -> dict[str, Any]:
         start = tunes.standing_in_for(self.adapter) or self.adapter
         profile, taught, held_out = self._prepare(start, history, tunes.work / "data", report)
         preset = choose_preset(model=read_manifest(start).base_model)
@@ -92,7 +92,7 @@ class PersonalTuning:
         return results
 
     def _prepare(
-        self, start: Path, history: History, out: Path, report: Report
+        self, start: Path, history: SplitChat, out: Path, report: Report
     ) -> tuple[Profile, list[Asked], list[Asked]]:
         """Write the rows. Return them as they were before their disguise, and the held-out questions."""
         model = LocalModel.open(adapter=start)

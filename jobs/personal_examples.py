@@ -12,7 +12,7 @@ from ..inference.decoder import Decoder
 from ..inference.embedder import load_embedder
 from ..inference.generation import LocalModel
 from ..kernel import Kernel, Memory
-from .personal_history import Period
+from .personal_history import Stretch
 from .personal_report import forced_reply
 from .progress import Report, counting
 
@@ -20,7 +20,7 @@ _QUESTION_TOKENS, _ANSWER_TOKENS = 32, 16
 
 
 def write_examples(
-    model: LocalModel, periods: Sequence[Period], embedder: str | None, report: Report
+    model: LocalModel, periods: Sequence[Stretch], embedder: str | None, report: Report
 ) -> list[list[Asked]]:
     with counting(report, "Writing questions", sum(len(period.statements) for period in periods)) as tick:
         return [list(_examples(model, period, embedder, tick)) for period in periods]
@@ -34,7 +34,7 @@ def reads_back(model: LocalModel, question: Question, source: Memory, kernel: Ke
 
 
 def _examples(
-    model: LocalModel, period: Period, embedder: str | None, tick: Callable[[], None]
+    model: LocalModel, period: Stretch, embedder: str | None, tick: Callable[[], None]
 ) -> Iterator[Asked]:
     """On a store that ends with the period. Its vectors are private, so they are not cached."""
     chat, limits = Conversation("", period.messages, []), model.profile.limits

@@ -11,7 +11,6 @@ from ..data_prep.personal import is_statement
 from ..kernel import Memory, PagefaultError
 from ..kernel.feedback import Feedback, read_feedback
 from ..kernel.store import Store
-from ..kernel.store.rows import CURRENT
 
 FEWEST = 12  # Statements and marked replies together.
 _MOST_MESSAGES = 2000
@@ -20,7 +19,7 @@ _HELD_OUT = (0.1, 0.3)  # The least and the most, as shares, whatever those week
 
 
 @dataclass(frozen=True)
-class Period:
+class Stretch:
     messages: list[Memory]  # All that had been said by its end.
     statements: list[Memory]  # Its own, to write questions about.
     feedback: list[Feedback]
@@ -38,14 +37,13 @@ class Period:
 
 
 @dataclass(frozen=True)
-class History:
-    earlier: Period
-    latest: Period
+class SplitChat:
+    earlier: Stretch
+    latest: Stretch
 
 
-def read_history(store: Store) -> History:
-    found = store.select(f"position NOT NULL AND {CURRENT}", "at DESC, seq DESC", _MOST_MESSAGES)
-    messages = [replace(memory, supersedes=None) for memory in reversed(found)]
+def read_history(store: Store) -> SplitChat:
+    messages = [replace(memory, supersedes=None) for memory in store.recent(_MOST_MESSAGES)]
     feedback = {each.question.id: each for each in read_feedback(store)}
     usable = [place for place, each in enumerate(messages) if each.id in feedback or is_statement(each)]
     if len(usable) < FEWEST:
@@ -57,9 +55,9 @@ def read_history(store: Store) -> History:
     fewest, most = (max(1, int(share * len(usable))) for share in _HELD_OUT)
     cut = usable[-min(most, max(fewest, sum(messages[place].when > since for place in usable)))]
 
-    def period(start: int, end: int) -> Period:
+    def period(start: int, end: int) -> Stretch:
         own = messages[start:end]
         marked = [feedback[memory.id] for memory in own if memory.id in feedback]
-        return Period(messages[:end], list(filter(is_statement, own)), marked)
+        return Stretch(messages[:end], list(filter(is_statement, own)), marked)
 
-    return History(period(0, cut), period(cut, len(messages)))
+    return SplitChat(period(0, cut), period(cut, len(messages)))

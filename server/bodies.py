@@ -35,7 +35,7 @@ class Failure(Strict):
 FAILURES: Responses = {status: {"model": Failure, "description": "An error."} for status in ("4XX", "5XX")}
 
 
-class Record(Strict):
+class Inspected(Strict):
     memory: Memory
     history: list[Memory] = Field(description="Every version, oldest first.")
     sources: list[Memory]
@@ -44,6 +44,7 @@ class Record(Strict):
 class Ranked(Strict):
     memories: list[Memory]
     by: Literal["meaning", "keywords", "nothing"]
+    why: str | None = Field(description="Why it is not by meaning.")
 
 
 class Listed(Strict):
@@ -71,7 +72,8 @@ class Digest(Strict):
 
 
 class Revision(Strict):
-    revision: int
+    revision: int = Field(description="With each memory that is added, corrected or erased.")
+    erasures: int = Field(description="With each erasure.")
 
 
 class Erased(Strict):
@@ -111,7 +113,7 @@ class TracedFault(Strict):
     memories: list[Memory] = Field(description="Its reload.")
 
 
-class Trace(Strict):
+class ReplyTrace(Strict):
     memories: list[Memory] = Field(description="The first page.")
     faults: list[TracedFault]
     recent: list[Memory]
@@ -126,7 +128,9 @@ class OwnAdapter(Strict):
     number: int
     finished: str
     figures: dict[str, Any] = Field(description="Counts before, after, and in all.")
-    in_use: bool
+    tuned_from: str = Field(description="The general adapter.")
+    usable: bool = Field(description="Whether that one is selected, so that this can stand in for it.")
+    in_use: bool = Field(description="Whether it answers the next turn.")
     trained_on_erased: bool
 
 
@@ -172,6 +176,7 @@ class Status(Strict):
     training: bool
     privacy: Privacy
     selected: Selected | None
+    personal: int | None = Field(description="The personal adapter that stands in for the selected one.")
     loaded: Loaded | None
     kv_tokens: int
     problem: str | None

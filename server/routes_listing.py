@@ -1,17 +1,43 @@
-"""Memories as plain lists, a page at a time, and the counter that says when a list is stale."""
+"""Memories as lists, a page at a time, and the counters that say when a list is stale."""
 
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from ..kernel.store.rows import CURRENT, VISIBLE, among
+from ..kernel.store import erasure, listing
 from . import bodies
 from .bodies import returns
 from .requests import InScope
-from .routes_memory import OWN, Limit
 from .wire import records
 
+_SEARCH_PATIENCE = 2.0  # Seconds to wait for the embedder, which may be loading, before going by keywords.
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+
 router = APIRouter(prefix="/v1", tags=["Memory"])
+
+
+@router.get("/memory/search", responses=returns(bodies.Ranked))
+def search(
+    q: Annotated[str, Query(min_length=1, max_length=2000)], context: InScope, limit: Limit = 30
+) -> dict[str, Any]:
+    """Best first, by meaning if the embedder is free."""
+    engine = context.engine
+    if engine.settings.privacy == "incognito":
+        return {"memories": [], "by": "nothing", "why": "Search is off in incognito."}
+    why = "The embedder is busy or still loading. Try again shortly."
+    if not engine.source.embedder:
+        why = "The daemon runs with no embedder."
+    elif future := engine.call_if_idle(lambda worker: worker.search(context.scope, q, limit)):
+        with suppress(TimeoutError):
+            memories, by_meaning = future.result(_SEARCH_PATIENCE)
+            by, why_not = ("meaning", None) if by_meaning else ("keywords", "The embedder failed.")
+            return {"memories": records(memories), "by": by, "why": why_not}
+    with engine.source.keyword_kernel(context.scope) as kernel:
+        return {"memories": records(kernel.rank(q, limit)), "by": "keywords", "why": why}
 
 
 @router.get("/memory/list", responses=returns(bodies.Listed))
@@ -19,21 +45,48 @@ def list_memories(
     context: InScope,
     q: Annotated[str, Query(max_length=2000, description="Its last word may be unfinished.")] = "",
     limit: Limit = 100,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    offset: Offset = 0,
 ) -> dict[str, Any]:
     """The last stored first. With `q`, only those that hold all its words, old versions included."""
     if q and context.engine.settings.privacy == "incognito":
         return {"memories": [], "total": 0}
     with context.store() as store:
-        wanted = f"seq {among('matches')}" if q else f"{CURRENT} AND {OWN}"
-        rows, matches = f"FROM memories WHERE {VISIBLE} AND {wanted}", store.index.containing(q)
-        (total,) = store.execute(f"SELECT count(*) {rows}", matches=matches).fetchone()
-        page = f"seq IN (SELECT seq {rows} ORDER BY seq DESC LIMIT {limit} OFFSET {offset})"
-        return {"memories": records(store.select(page, "seq DESC", matches=matches)), "total": total}
+        page, total = (
+            listing.matching(store, q, limit, offset) if q else listing.everything(store, limit, offset)
+        )
+    return {"memories": records(page), "total": total}
+
+
+@router.get("/memory/browse", responses=returns(bodies.Browsed))
+def browse(
+    context: InScope,
+    topic: Annotated[str | None, Query(description="Empty for the memories that have none.")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> dict[str, Any]:
+    """What is always loaded, the topics, and the details and summaries of one or all, newest first."""
+    with context.store() as store:
+        return {
+            "topics": [{"topic": name, "count": count} for name, count in listing.topics(store).items()],
+            "counts": listing.counts(store),
+            "identity": records(list(store.pinned().values())),
+            "memories": records(listing.facts(store, topic, limit, offset)),
+        }
+
+
+@router.get("/digest", responses=returns(bodies.Digest))
+def digest(
+    context: InScope, days: Annotated[float, Query(gt=0, le=36_500)] = 7, limit: Limit = 50
+) -> dict[str, Any]:
+    """What was learned lately, newest first: new facts, changed ones, and summaries."""
+    since = datetime.now(UTC) - timedelta(days=days)
+    with context.store() as store:
+        found = listing.digest(store, since, limit)
+    return {"since": since.isoformat()} | {name: records(memories) for name, memories in found.items()}
 
 
 @router.get("/memory/revision", responses=returns(bodies.Revision))
 def revision(context: InScope) -> dict[str, int]:
-    """A number that changes whenever any program adds, corrects or erases a memory of the scope."""
+    """Numbers that change when any program changes the scope."""
     with context.store() as store:
-        return {"revision": sum(store.changes())}
+        return {"revision": sum(store.changes()), "erasures": erasure.count(store)}

@@ -1,25 +1,27 @@
 """The store's operations. None of them waits for a generation."""
 
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from ..data_prep import imports
 from ..data_prep.imports.files import Progress
 from ..data_prep.imports.times import AmbiguousDate
 from ..kernel import Memory, PagefaultError
-from ..kernel.forming.tasks import CHAT
-from ..kernel.memory import DETAIL, DRIVEN, IDENTITY, MESSAGE, SUMMARY
+from ..kernel.memory import DETAIL, MESSAGE
 from ..kernel.store import erasure
+from ..kernel.store.database import explained
 from ..kernel.store.export import export
-from ..kernel.store.rows import CURRENT, VISIBLE
 from ..kernel.store.tunes import trained_on_erased
 from ..runtime.errors import QueueFull
 from ..runtime.settings import Name, Strict
@@ -32,11 +34,7 @@ from .routes_turns import require
 from .wire import records
 
 MAX_IMPORT_BYTES = 1_000_000_000
-_SEARCH_PATIENCE = 2.0  # Seconds to wait for the embedder, which may be loading, before going by keywords.
-OWN = f"type NOT GLOB '{DRIVEN}*'"  # A code base has thousands of symbols, which would bury the rest.
-_FACTS = f"type NOT IN ('{MESSAGE}', '{IDENTITY}') AND {OWN} AND {CURRENT}"
-
-Limit = Annotated[int, Query(ge=1, le=1000)]
+_CHUNK_BYTES = 1 << 20
 
 router = APIRouter(prefix="/v1", tags=["Memory"])
 
@@ -81,68 +79,7 @@ class ScopeToForget(Strict):
     confirm: Name = Field(description="The scope's name.")
 
 
-@router.get("/memory/search", responses=returns(bodies.Ranked))
-def search(
-    q: Annotated[str, Query(min_length=1, max_length=2000)], context: InScope, limit: Limit = 30
-) -> dict[str, Any]:
-    """Best first. `by` is `meaning`, or `keywords` during a turn, or `nothing` in incognito."""
-    engine = context.engine
-    if engine.settings.privacy == "incognito":
-        return {"memories": [], "by": "nothing"}
-    if engine.source.embedder and (
-        future := engine.call_if_idle(lambda worker: worker.search(context.scope, q, limit))
-    ):
-        with suppress(TimeoutError):
-            memories, by_meaning = future.result(_SEARCH_PATIENCE)
-            return {"memories": records(memories), "by": "meaning" if by_meaning else "keywords"}
-    with engine.source.keyword_kernel(context.scope) as kernel:
-        return {"memories": records(kernel.rank(q, limit)), "by": "keywords"}
-
-
-@router.get("/memory/browse", responses=returns(bodies.Browsed))
-def browse(
-    context: InScope,
-    topic: Annotated[str | None, Query(description="Empty for the memories that have none.")] = None,
-    limit: Limit = 100,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> dict[str, Any]:
-    """What is always loaded, the topics, and the details and summaries of one or all, newest first."""
-    with context.store() as store:
-        rows = f"FROM memories WHERE {VISIBLE}"
-        topics = store.execute(
-            f"SELECT coalesce(subject, ''), count(*) {rows} AND {_FACTS} GROUP BY 1 ORDER BY 2 DESC"
-        )
-        wanted = f"{_FACTS} AND (:topic IS NULL OR coalesce(subject, '') = :topic)"
-        page = f"seq IN (SELECT seq {rows} AND {wanted} ORDER BY seq DESC LIMIT {limit} OFFSET {offset})"
-        return {
-            "topics": [{"topic": name, "count": count} for name, count in topics],
-            "counts": dict(store.execute(f"SELECT type, count(*) {rows} AND {CURRENT} GROUP BY 1")),
-            "identity": records(list(store.pinned().values())),
-            "memories": records(store.select(page, "seq DESC", topic=topic)),
-        }
-
-
-@router.get("/digest", responses=returns(bodies.Digest))
-def digest(
-    context: InScope, days: Annotated[float, Query(gt=0, le=36_500)] = 7, limit: Limit = 50
-) -> dict[str, Any]:
-    """What was learned lately, newest first: new facts, changed ones, and summaries."""
-    since = (datetime.now(UTC) - timedelta(days=days)).isoformat()
-    kinds = {
-        "learned": f"type NOT IN ('{MESSAGE}', '{SUMMARY}') AND {OWN} AND supersedes IS NULL",
-        "changed": f"type != '{SUMMARY}' AND supersedes NOT NULL",
-        "summaries": f"type = '{SUMMARY}'",
-    }
-    with context.store() as store:
-        return {"since": since} | {
-            name: records(
-                store.select(f"{kind} AND {CURRENT} AND timestamp >= :since", "seq DESC", limit, since=since)
-            )
-            for name, kind in kinds.items()
-        }
-
-
-@router.get("/memory/get", responses=returns(bodies.Record))
+@router.get("/memory/get", responses=returns(bodies.Inspected))
 def get(id: Name, context: InScope) -> dict[str, Any]:
     """A memory's current version, all its versions, and the messages that they were formed from."""
     with context.store() as store:
@@ -179,7 +116,7 @@ def correct(correction: Correction, context: InScope) -> dict[str, Any]:
         )
         new = store.correct(old.id, correction.text, said_at=said_at)
     engine = context.engine
-    if engine.settings.forming and (old.source, old.source_role) == (CHAT, "user"):
+    if engine.settings.forming and old.type == MESSAGE and old.source_role != "assistant":
         with suppress(QueueFull):  # The next turn forms it then.
             engine.call(lambda worker: worker.form_again(context.scope, engine.settings))
     return new.to_dict()
@@ -197,8 +134,9 @@ def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
         versions = store.history(deletion.id)
         erased = erasure.delete(store, deletion.id, sources=deletion.sources)
         others = erasure.still_holding(store, memory, *versions)
-        adapters = [each.number for each in trained_on_erased(store)]
-    result = {"erased": len(erased), "ids": [each.id for each in erased], "still_said_in": others}
+        ids = [each.id for each in erased]
+        adapters = [each.number for each in trained_on_erased(store) if set(ids) & set(each.memories)]
+    result = {"erased": len(erased), "ids": ids, "still_said_in": others}
     return result | ({"adapters": adapters} if adapters else {})
 
 
@@ -232,13 +170,25 @@ def audit(context: InScope, id: Name | None = None) -> dict[str, Any]:
         return {"entries": [asdict(entry) for entry in store.audit.entries(id)]}
 
 
-@router.get("/memory/export", response_description="A JSON file.")
-def export_scope(context: InScope) -> Response:
+@router.get("/memory/export", response_class=StreamingResponse, response_description="A JSON file.")
+def export_scope(context: InScope) -> StreamingResponse:
     """Every version of every memory, and the audit log, as a file that import restores."""
-    with context.store() as store:
-        text = "".join(export(store))  # Whole, because a slow download would hold up erasures.
-    headers = {"content-disposition": 'attachment; filename="pagefault-export.json"'}
-    return Response(text, media_type="application/json", headers=headers)
+    # Through a file with no name, because a slow download from the store itself would hold up erasures.
+    with context.store() as store, explained(store.path):
+        file = TemporaryFile(dir=Path(context.engine.source.db).parent)  # noqa: SIM115 (`chunks` closes it)
+        size = sum(file.write(text.encode()) for text in export(store))
+        file.seek(0)
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
+
+    headers = {
+        "content-disposition": 'attachment; filename="pagefault-export.json"',
+        "content-length": str(size),
+    }
+    return StreamingResponse(chunks(), media_type="application/json", headers=headers)
 
 
 FileName = Annotated[str, Query(pattern=r"^[^/\x00]*[^/\x00.]$", max_length=255)]
@@ -252,7 +202,12 @@ _FILE = {"content": {"application/octet-stream": {"schema": {"type": "string", "
     openapi_extra={"requestBody": _FILE},
 )
 async def import_file(
-    context: InScope, date_order: imports.DateOrder | None = None, name: FileName = "upload"
+    context: InScope,
+    date_order: imports.DateOrder | None = None,
+    name: FileName = "upload",
+    modified: Annotated[
+        float | None, Query(ge=0, le=2**32, description="In Unix seconds. It dates a note. Null: now.")
+    ] = None,
 ) -> dict[str, Any]:
     """The body is the file itself, in any format of `memory import`. A note needs its file's `name`."""
     under_way = context.request.app.state.imports
@@ -272,6 +227,8 @@ async def import_file(
             with path.open("wb") as file:
                 async for chunk in context.request.stream():
                     file.write(chunk)
+            if modified is not None:
+                os.utime(path, (modified, modified))
             report = await run_in_threadpool(load, path)
         except PagefaultError as error:
             message = str(error).replace(str(path), "The file")

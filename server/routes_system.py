@@ -19,6 +19,7 @@ from .errors import HttpError
 from .openai_schema import MODEL_NAMES
 from .openai_turns import require_model
 from .requests import InScope, TheEngine
+from .routes_training import personal_in_use
 
 router = APIRouter(prefix="/v1", tags=["Daemon"])
 
@@ -28,9 +29,11 @@ class ModelToCheck(Strict):
 
 
 @router.get("/status", responses=returns(bodies.Status))
-def status(engine: TheEngine) -> dict[str, Any]:
+def status(context: InScope) -> dict[str, Any]:
     """`selected` is the model of the next turn, and `loaded` the one in memory."""
+    engine = context.engine
     state = {"version": version("pagefault"), "scope": engine.source.scope, **engine.status()}
+    state["personal"] = personal_in_use(context)
     try:
         return state | {"selected": describe_model(engine.settings.model, engine.settings.adapter)}
     except PagefaultError as error:

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,6 +14,7 @@ from pydantic import Field
 
 from ..jobs.personal_history import read_history
 from ..jobs.personal_report import read_progress
+from ..kernel import PagefaultError
 from ..kernel.feedback import Verdict, give_feedback
 from ..kernel.store.tunes import Tunes, trained_on_erased
 from ..runtime.locks import is_held
@@ -33,7 +35,7 @@ class Marking(Strict):
     correction: str = Field(default="", max_length=2000, description="The right answer, for a wrong reply.")
 
 
-class Start(Strict):
+class TuneOptions(Strict):
     minutes: float = Field(default=30, gt=0, le=720, description="Of training, at most.")
     questions: int = Field(default=60, ge=2, le=1000, description="In each of the tests that judge it.")
 
@@ -71,10 +73,12 @@ def training(context: InScope) -> dict[str, Any]:
     """The scope's personal adapters, and how far its latest tune has come."""
     tunes, child = _tunes(context), _children(context).get(context.scope)
     with context.store() as store:
-        tainted, in_use = trained_on_erased(store), tunes.in_use()
+        tainted = trained_on_erased(store)
+    general, in_use = _general(context), personal_in_use(context)
     adapters = [
         {"number": each.number, "finished": each.finished, "figures": each.figures}
-        | {"in_use": each == in_use, "trained_on_erased": each in tainted}
+        | {"tuned_from": each.general, "usable": each.general == str(general)}
+        | {"in_use": each.number == in_use, "trained_on_erased": each in tainted}
         for each in tunes.adapters()
     ]
     state = {"running": _is_running(context), "problem": child and child.problem, "adapters": adapters}
@@ -82,7 +86,7 @@ def training(context: InScope) -> dict[str, Any]:
 
 
 @router.post("/training/start", responses=returns(bodies.Training))
-def start(options: Start, context: InScope) -> dict[str, Any]:
+def start(options: TuneOptions, context: InScope) -> dict[str, Any]:
     """Run `pagefault tune --mine`. The local model does not answer until it ends."""
     settings, source = context.engine.settings, context.engine.source
     if _is_running(context) or context.engine.is_training():
@@ -120,7 +124,7 @@ def stop(context: InScope) -> dict[str, Any]:
 
 @router.post("/training/use", responses=returns(bodies.Training))
 def use(which: Which, context: InScope) -> dict[str, Any]:
-    """Answer with this adapter from the next turn on."""
+    """Answer with this adapter from the next turn on, whenever the one that it was tuned from is selected."""
     _tunes(context).use(which.number)
     return training(context)
 
@@ -131,6 +135,21 @@ def drop(which: Which, context: InScope) -> dict[str, Any]:
         raise HttpError(400, "Only a personal adapter can be dropped.")
     _tunes(context).drop(which.number)
     return training(context)
+
+
+def personal_in_use(context: Context) -> int | None:
+    """The number of the personal adapter that would answer now."""
+    tunes = _tunes(context)
+    folder = tunes.standing_in_for(_general(context))
+    return int(folder.name) if folder and folder.parent == tunes.folder else None
+
+
+def _general(context: Context) -> Path | None:
+    """The selected adapter, if a personal one could stand in for it."""
+    with suppress(PagefaultError):  # The status says what is wrong with the selection.
+        choice = choose(context.engine.settings.model, context.engine.settings.adapter)
+        return choice.adapter if choice.is_tunable else None
+    return None
 
 
 def _tunes(context: Context) -> Tunes:

@@ -8,8 +8,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from ..kernel import Memory
-from ..kernel.store import Store
-from ..kernel.store.rows import CURRENT
+from ..kernel.store import Store, listing
 from ..runtime.events import Event
 from ..runtime.media import find_image
 from ..runtime.settings import Name, Strict
@@ -19,8 +18,6 @@ from .bodies import returns
 from .errors import HttpError
 from .requests import EVENT_STREAM, InScope, TheEngine, server_sent
 from .wire import encode, records
-
-_FIRST_SEQ = "coalesce(chain, seq)"  # So a corrected message keeps its place among those of the same time.
 
 router = APIRouter(prefix="/v1", tags=["Turns"])
 
@@ -63,7 +60,7 @@ def confirm_call(engine: TheEngine, answer: Confirmation) -> dict[str, bool]:
     return {"allow": answer.allow}
 
 
-@router.get("/turn/trace", responses=returns(bodies.Trace))
+@router.get("/turn/trace", responses=returns(bodies.ReplyTrace))
 def trace_turn(id: Name, context: InScope) -> dict[str, Any]:
     """What was loaded for a stored reply, as those memories stand now. Erased ones are left out."""
     with context.store() as store:
@@ -81,16 +78,9 @@ def timeline(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> dict[str, Any]:
     """The last messages, oldest first. Pass `next` as `before` for the page before them."""
-    at, _, seq = (before or "").partition("_")
-    where = f"position NOT NULL AND {CURRENT}"
-    where += f" AND (at, {_FIRST_SEQ}) < (CAST(:at AS REAL), CAST(:seq AS INTEGER))" if before else ""
     with context.store() as store:
-        found = list(store.scan(where, f"at DESC, {_FIRST_SEQ} DESC", limit + 1, at=at, seq=seq))
-        page, cursor = found[:limit][::-1], None
-        if len(found) > limit:
-            place = store.execute(f"SELECT at, {_FIRST_SEQ} FROM memories WHERE seq = :seq", seq=page[0][0])
-            cursor = next((f"{at!r}_{first}" for at, first in place), None)
-    return {"messages": records([memory for _, memory in page]), "next": cursor}
+        page, cursor = listing.timeline(store, before, limit)
+    return {"messages": records(page), "next": cursor}
 
 
 @router.get(

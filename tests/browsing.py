@@ -5,12 +5,17 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
+from daemons import until
 from playwright.sync_api import expect, sync_playwright
+
+from pagefault.kernel import Memory
+
+PHONE = {"width": 320, "height": 568}
 
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     if not (path := next(filter(None, map(shutil.which, names)), None)):
@@ -40,10 +45,44 @@ def begin(page, text):
     page.keyboard.press("Enter")
 
 
-def let_polls_pass(page):
-    for _ in range(2):
-        with page.expect_response("**/memory/revision*"):
-            pass
+def poll(page):
+    """Have the page ask for news now, and wait until it has drawn them."""
+    page.evaluate("import('/web/app.js').then((app) => app.poll())")
+
+
+def round_trip(page):
+    """Let the page deal with what it has been sent, without asking for news."""
+    page.evaluate("fetch('/v1/users').then((response) => response.text())")
+
+
+def until_page(page, condition):
+    """`until`, for a condition that a route or a listener of the page makes true."""
+    return until(lambda: page.evaluate("0") or condition())
+
+
+def asked(page, path):
+    """A list that grows by each request for `path`."""
+    urls = []
+    page.on(
+        "request", lambda request: urlsplit(request.url).path == f"/v1/{path}" and urls.append(request.url)
+    )
+    return urls
+
+
+def clipped(page):
+    """What reaches past the right edge of the screen."""
+    return page.locator("body *:visible").evaluate_all(
+        "all => all.filter(e => e.getBoundingClientRect().right > innerWidth + 0.5).map(e => e.outerHTML)"
+    )
+
+
+def without_polls(page):
+    """So that none puts right what the test is about. Call it before the page is opened."""
+    page.add_init_script("setInterval = () => {}")
+
+
+def said(text, role="user", **fields):
+    return Memory(text, source="chat", source_role=role, **fields)
 
 
 def records(page):
@@ -60,3 +99,8 @@ def say(page, text):
 def open_app(page, daemon):
     page.goto(daemon.url)
     expect(page.locator("#model-chip")).to_contain_text("reader")
+
+
+def open_view(page, daemon, view):
+    page.goto(f"{daemon.url}#{view}")
+    expect(page.locator("#model-chip")).not_to_be_empty()

@@ -16,22 +16,39 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** A function that returns the focus to where it is now, or to the control that has taken that one's name. */
-function markFocus() {
+const controlsOf = (view) => [...view.querySelectorAll("a, button, input, select, summary, textarea")].filter((each) => !each.disabled && each.checkVisibility());
+
+/** A function that returns the focus to where it is now: to that control, to one like it, or to the one in its place. */
+export function markFocus() {
   const focused = document.activeElement;
-  const view = focused.closest("main");
+  const view = focused.closest("main, dialog");
+  const place = view ? controlsOf(view).indexOf(focused) : -1;
+  const isLike = (each) => focused.name && each.name === focused.name && each.value === focused.value;
   return () => {
-    const successor = focused.name && view?.querySelector(`[name="${CSS.escape(focused.name)}"]`);
-    (focused.isConnected ? focused : successor || view)?.focus({ preventScroll: true });
+    if (focused.checkVisibility()) return focused.focus({ preventScroll: true });
+    const controls = view ? controlsOf(view) : [];
+    (controls.find(isLike) ?? controls[Math.min(place, controls.length - 1)] ?? view)?.focus({ preventScroll: true });
   };
 }
 
-/** `fill`, for someone who uses the keyboard. */
-export function redraw(element, ...children) {
+/** Run `change`, for someone who uses the keyboard and may be on a control that it takes away. */
+export function keepingFocus(element, change) {
   const restore = element.contains(document.activeElement) && markFocus();
-  fill(element, children);
+  change();
   if (restore) restore();
 }
+
+export const redraw = (element, ...children) => keepingFocus(element, () => fill(element, children));
+
+// The second click of a double click would repeat an action, or hit whatever the first one has put there.
+let firstClicked;
+function dropSecondClick(event) {
+  if (event.detail === 1) firstClicked = event.target;
+  if (event.detail < 2 || (event.target === firstClicked && !event.target.closest("button, summary"))) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", dropSecondClick, { capture: true });
 
 const LONGEST_CLICK_MS = 1000; // A drag or a menu may never report its release.
 /** Settles once no click is under way. Replacing a button between press and release would lose the click. */
@@ -43,14 +60,14 @@ addEventListener("pointerdown", () => {
   });
 });
 
-/** An error stays until it is dismissed. */
-export function alertUser(text) {
+/** It stays until it is dismissed. The role "status" is for news that is no error. */
+export function alertUser(text, role = "alert") {
   if ([...$("alerts").querySelectorAll("span")].some((each) => each.textContent === text)) return;
   function onclick() {
     alert.remove();
     document.querySelector("main:not([hidden])").focus();
   }
-  const alert = h("p.row", { role: "alert" }, h("span", text), h("button.quiet", { onclick }, "Dismiss"));
+  const alert = h("p.row", { role }, h("span", text), h("button.quiet", { onclick }, "Dismiss"));
   $("alerts").append(alert);
 }
 
@@ -68,25 +85,32 @@ export function dialog(title, body, { action, danger, submit, extra } = {}) {
   const cancel = h("button", { type: "button", autofocus: danger, onclick: () => box.close() }, action ? "Cancel" : "Close");
   async function onsubmit(event) {
     event.preventDefault();
-    confirm.disabled = true;
+    if (confirm.ariaDisabled) return;
+    confirm.ariaDisabled = "true"; // `disabled` would drop the focus.
     try {
       await submit();
       box.close();
     } catch (error) {
       problem.textContent = error.message;
     }
-    confirm.disabled = false;
+    confirm.ariaDisabled = null;
   }
-  const form = h("form", { onsubmit }, h("h2", title), body, problem, h("div.row.end", extra, cancel, confirm));
+  const form = h("form", { onsubmit }, h("h2", title), h("div.body", body), problem, h("div.row.end", extra, cancel, confirm));
   const restoreFocus = markFocus();
   function onclose() {
     box.remove();
-    if (!document.querySelector("dialog")) restoreFocus();
+    if (!document.querySelector("dialog[open]")) restoreFocus();
   }
   const box = h("dialog", { ariaLabel: title, onclose }, form);
   document.body.append(box);
   box.showModal();
   return box;
+}
+
+/** `action`, but a call starts nothing while an earlier one is under way. */
+export function oneAtATime(action) {
+  let pending = null;
+  return (...values) => (pending ??= action(...values).finally(() => (pending = null)));
 }
 
 export const counted = (count, one = "memory", many = "memories") => `${count.toLocaleString()} ${count === 1 ? one : many}`;

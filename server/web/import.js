@@ -5,6 +5,8 @@ import { $, alertUser, counted, dialog, h, toast } from "./dom.js";
 const STAGES = { checking: "Checking", storing: "Storing" };
 const POLL_MS = 500;
 
+const reasons = (counts = {}) => Object.entries(counts).map(([reason, count]) => `${count.toLocaleString()} × ${reason}`).join("; ");
+
 export async function importFile(file, onImported, options = {}) {
   const [label, bar] = $("importing").children;
   async function poll() {
@@ -18,10 +20,12 @@ export async function importFile(file, onImported, options = {}) {
   $("importing").hidden = false;
   const polling = setInterval(poll, POLL_MS);
   try {
-    const { added, known, skipped } = await api.post(api.query("memory/import", { name: file.name, ...options }), file);
-    toast(`Added ${counted(added)}.${known ? ` ${known.toLocaleString()} already stored.` : ""}`);
-    const skips = Object.entries(skipped).map(([reason, count]) => `${count.toLocaleString()} × ${reason}`);
-    if (skips.length) alertUser(`Left out of ${file.name}: ${skips.join("; ")}.`);
+    const query = { name: file.name, modified: Math.max(0, file.lastModified / 1000), ...options };
+    const { added, known, updated, left_out, skipped } = await api.post(api.query("memory/import", query), file);
+    const news = [`Added ${counted(added)}.`, updated && `${updated.toLocaleString()} updated.`, known && `${known.toLocaleString()} already stored.`];
+    toast(news.filter(Boolean).join(" "));
+    if (reasons(left_out)) alertUser(`${file.name} is imported. Left out on purpose: ${reasons(left_out)}.`, "status");
+    if (reasons(skipped)) alertUser(`Some of ${file.name} could not be stored: ${reasons(skipped)}.`);
     onImported();
   } catch (error) {
     if (error.code !== "ambiguous_date") throw error;

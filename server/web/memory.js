@@ -1,10 +1,10 @@
 // The memory browser.
 import * as api from "./api.js";
-import { $, counted, dialog, h, redraw } from "./dom.js";
+import { $, counted, dialog, h, oneAtATime, redraw, toast } from "./dom.js";
 import { importFile } from "./import.js";
 import { announceChange, rows } from "./record.js";
 
-const PAGE = 50;
+const [PAGE, LONGEST_PAGE] = [50, 1000];
 const [FACTS, LATELY, EVERYTHING] = ["facts", "lately", "everything"].map(Symbol);
 let chosen = null; // One of those, or a topic's name. Null is the facts, if there are any.
 let pages = 1;
@@ -13,49 +13,62 @@ let edition = 0; // Only the newest request may draw.
 let drawn = null; // The store's revision.
 let typing; // The timer that waits for more letters.
 
-export async function show() {
+export async function show(revision = drawn) {
   clearTimeout(typing);
   const mine = ++edition;
   const q = $("query").value.trim();
-  const shelves = await (q ? found(q) : browsed());
-  if (mine === edition) redraw($("shelves"), shelves);
+  drawn = revision;
+  try {
+    const shelves = await (q ? found(q) : browsed());
+    if (mine === edition) redraw($("shelves"), shelves);
+  } catch (error) {
+    drawn = null;
+    throw error;
+  }
 }
 
-export async function catchUp(revision) {
-  if (revision !== drawn) await show();
-  drawn = revision;
-}
+export const catchUp = (revision) => revision !== drawn && show(revision);
 
 const shelf = (title, note, memories) => memories.length > 0 && [h("h2", title, h("small", note)), rows(memories)];
 
-async function paged(path, filter, total) {
-  const answers = await Promise.all(Array.from({ length: pages }, (_, page) => api.get(path, { ...filter, limit: PAGE, offset: page * PAGE })));
-  const memories = answers.flatMap((answer) => answer.memories);
-  total ??= answers[0].total;
+/** The first answer from `path`, with the memories of all the pages that are open. */
+async function paged(path, filter) {
+  const wanted = pages * PAGE;
+  const offsets = Array.from({ length: Math.ceil(wanted / LONGEST_PAGE) }, (_, at) => at * LONGEST_PAGE);
+  const answers = await Promise.all(offsets.map((offset) => api.get(path, { ...filter, limit: Math.min(wanted - offset, LONGEST_PAGE), offset })));
+  return { ...answers[0], memories: answers.flatMap((answer) => answer.memories) };
+}
+
+function list({ memories, total }) {
   function onclick() {
     pages++;
-    show();
+    return show();
   }
-  const more = memories.length < total && h("button.quiet", { name: "more", onclick }, "Show more");
-  return { total, list: total > 0 && [rows(memories), more] };
+  return total > 0 && [rows(memories), memories.length < total && h("button.quiet", { onclick }, "Show more")];
+}
+
+async function closest(q) {
+  const { memories, by, why } = await api.get("memory/search", { q });
+  const note = by !== "meaning" && h("p.fault", { role: "status" }, `This search went by keywords, not by meaning. ${why}`);
+  return [note, shelf(`Closest by ${by}`, "these may not match", memories) || h("p.empty", "Nothing comes close.")];
 }
 
 async function found(q) {
   if (document.body.dataset.privacy === "incognito") return h("p.empty", "Search is off in incognito.");
-  if (related) return shelf("Closest", "these may not match", (await api.get("memory/search", { q })).memories) || h("p.empty", "Nothing comes close.");
-  const { total, list } = await paged("memory/list", { q });
+  if (related) return closest(q);
+  const matches = await paged("memory/list", { q });
   function onclick() {
     related = true;
-    show();
+    return show();
   }
   return [
-    list ? [h("h2", counted(total, "match", "matches")), list] : h("p.empty", "Nothing has those words."),
+    matches.total ? [h("h2", counted(matches.total, "match", "matches")), list(matches)] : h("p.empty", "Nothing has those words."),
     h("p.empty", h("button.quiet", { onclick }, "Show the closest memories")),
   ];
 }
 
 async function browsed() {
-  const { identity, topics, counts } = await api.get("memory/browse", { limit: 1 });
+  const { identity, topics, counts, memories } = await paged("memory/browse", typeof chosen === "string" ? { topic: chosen } : {});
   if (!Object.keys(counts).length) return h("p.empty", "Nothing is remembered yet. Talk, or import your chats or notes.");
   const shelves = new Map([
     [FACTS, ["Facts", topics.reduce((sum, each) => sum + each.count, 0)]],
@@ -64,16 +77,19 @@ async function browsed() {
     ...topics.map(({ topic, count }) => [topic, [topic || "other", count]]),
   ]);
   if (!topics.length) shelves.delete(FACTS);
+  if (typeof chosen === "string" && !shelves.has(chosen)) { // Its last fact is gone.
+    startAt(null);
+    return browsed();
+  }
   const open = shelves.has(chosen) ? chosen : topics.length ? FACTS : EVERYTHING;
   const chip = ([value, [label, count]]) =>
     h("button.chip", { name: `shelf ${label}`, ariaPressed: String(value === open), onclick: () => choose(value) }, label, count && h("small", String(count)));
-  return [shelf("Always in mind", "recalled for every question", identity), h("h2", "Memories"), h("div.chips", [...shelves].map(chip)), await contents(open, shelves.get(open)[1])];
+  return [shelf("Always in mind", "recalled for every question", identity), h("h2", "Memories"), h("div.chips", [...shelves].map(chip)), await contents(open, { memories, total: shelves.get(open)[1] })];
 }
 
-async function contents(open, count) {
+async function contents(open, facts) {
   if (open === LATELY) return digest();
-  if (open === EVERYTHING) return (await paged("memory/list", {})).list;
-  return (await paged("memory/browse", open === FACTS ? {} : { topic: open }, count)).list;
+  return list(open === EVERYTHING ? await paged("memory/list", {}) : facts);
 }
 
 async function digest() {
@@ -111,7 +127,7 @@ function showImported() {
 $("query").oninput = () => {
   startAt(chosen); // At once, since a poll may draw these words before the timer does.
   clearTimeout(typing);
-  typing = setTimeout(show, 200);
+  typing = setTimeout(() => show(), 200);
 };
 $("search").onsubmit = (event) => event.preventDefault();
 $("add").onclick = add;
@@ -121,4 +137,7 @@ $("import-file").onchange = ({ target }) => {
   target.value = "";
   if (file) importFile(file, showImported);
 };
-$("export").onclick = () => api.download("memory/export", "pagefault-export.json");
+$("export").onclick = oneAtATime(async () => {
+  toast("Preparing the export…");
+  await api.download("memory/export", "pagefault-export.json");
+});

@@ -1,6 +1,6 @@
 // One memory: its row in a list, and the dialogs that show, correct and delete it.
 import * as api from "./api.js";
-import { alertUser, counted, day, dialog, fill, h, saidAt, toast } from "./dom.js";
+import { alertUser, counted, day, dialog, fill, h, oneAtATime, saidAt, toast } from "./dom.js";
 import { offerToDrop } from "./training.js";
 
 export const announceChange = () => dispatchEvent(new Event("memorychange"));
@@ -20,7 +20,7 @@ const plainRows = (memories) => h("div.card", memories.map((memory) => h("div.re
 export const rows = (memories) =>
   h("div.card", memories.map((memory) => h("button.record", { type: "button", name: memory.id, onclick: () => inspect(memory.id) }, content(memory))));
 
-export async function inspect(id) {
+export const inspect = oneAtATime(async (id) => {
   const { memory, history, sources } = await api.get("memory/get", { id });
   const text = h("textarea", { value: memory.content, rows: 3, ariaLabel: "Text", required: true });
   const body = [
@@ -49,6 +49,14 @@ export async function inspect(id) {
   }
   const extra = h("button.quiet.error.apart", { type: "button", onclick }, "Delete…");
   const box = dialog("Memory", body, { action: "Correct", submit, extra });
+  closeIfErased(box, memory.id);
+});
+
+/** Another tab or program may erase what a dialog shows. */
+function closeIfErased(box, id) {
+  const check = () => api.get("memory/get", { id }).catch((error) => error.status === 404 && box.close());
+  addEventListener("erasure", check);
+  box.addEventListener("close", () => removeEventListener("erasure", check));
 }
 
 async function erase(id, hasSources) {
@@ -67,5 +75,5 @@ async function erase(id, hasSources) {
   }
   await preview();
   const option = hasSources && h("label.row", sources, "Also the messages that it came from");
-  dialog("Erase for good?", [list, option], { action: "Erase", danger: true, submit });
+  closeIfErased(dialog("Erase for good?", [option, list], { action: "Erase", danger: true, submit }), id);
 }

@@ -1,25 +1,27 @@
 // The model switcher and the settings.
 import * as api from "./api.js";
-import { $, h, redraw, shortName } from "./dom.js";
+import { $, alertUser, h, redraw, shortName } from "./dom.js";
 
 const fields = document.querySelectorAll("#general input[name]");
 const handlers = [...document.querySelectorAll("#handlers input")];
 const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 const MOST_SAVED = 20;
 let [settings, current] = [{}, null]; // As last shown.
+let known = null; // The daemon's last answers.
 let edition = 0; // Rises with each change, so that an answer from before it is dropped.
 
 export async function show() {
   const mine = edition;
-  const [latest, { choices }, { selected, kv_tokens }] = await Promise.all(["settings", "models", "status"].map((path) => api.get(path)));
-  if (mine !== edition) return;
-  settings = latest;
+  const answers = await Promise.all([api.get("settings"), api.get("models"), api.get("status")]);
+  if (mine === edition) draw((known = answers));
+}
+
+function draw([saved, { choices }, { selected, kv_tokens }]) {
+  settings = saved;
   $("controls").hidden = false; // A change made on blank controls would overwrite what is saved.
   current = choices.find((each) => each.model === selected?.model && each.adapter === selected?.adapter);
-  const onChoice = $("choices").contains(document.activeElement);
   choices.sort((a, b) => a.remote - b.remote || a.model.localeCompare(b.model) || (b.adapter ?? "").localeCompare(a.adapter ?? ""));
   redraw($("choices"), choices.map((choice) => choiceRow(choice, choice === current)));
-  if (onChoice) $("choices").querySelector(":checked")?.focus();
 
   $("own-threshold").checked = $("threshold").disabled = settings.threshold === null;
   const threshold = settings.threshold ?? current?.threshold;
@@ -41,9 +43,23 @@ export async function change(changes) {
   edition++;
   try {
     await api.put("settings", changes);
-  } finally {
-    dispatchEvent(new Event("settingschange")); // After a refusal too, to put the controls back.
+  } catch (error) {
+    putBack();
+    throw error;
   }
+  dispatchEvent(new Event("settingschange"));
+}
+
+/** After a refusal, no control may show a value that does not hold. */
+function putBack() {
+  for (const field of fields) delete field.dataset.typed;
+  if (known) draw(known);
+}
+
+function save(field) {
+  if (field.checkValidity()) return change({ [field.name]: field.type === "checkbox" ? field.checked : field.valueAsNumber });
+  alertUser(`“${field.labels[0].firstElementChild.firstChild.data}” stays at ${settings[field.name]}. ${field.validationMessage}`);
+  putBack();
 }
 
 /** What is left is saved, since it may have been named only on the command line. */
@@ -69,7 +85,7 @@ function choiceRow({ model, adapter, remote, sends_to, leak_rate, validation, re
   const forget = () => change(adapter ? { saved_adapters } : { saved_models: settings.saved_models.filter((name) => name !== model) });
   return h(
     "div.setting",
-    h("label.row", h("input", { type: "radio", name: "model", checked, onchange }), h("span", shortName(model), h("small", facts.filter(Boolean).join(" · ")))),
+    h("label.row", h("input", { type: "radio", name: "model", value: `${model} ${adapter}`, checked, onchange }), h("span", shortName(model), h("small", facts.filter(Boolean).join(" · ")))),
     sends_to && h("span.tag.fault", `sends to ${sends_to}`),
     report && reportLink(adapter),
     !checked && (adapter ? isSaved : settings.saved_models.includes(model)) && h("button.quiet", { onclick: forget }, "Remove"),
@@ -106,7 +122,7 @@ for (const box of handlers) box.onchange = () => change({ handlers: handlers.fil
 for (const field of fields) {
   field.oninput = () => (field.dataset.typed = "yes"); // A late answer must not overwrite it.
   field.onblur = () => delete field.dataset.typed;
-  field.onchange = () => field.reportValidity() && change({ [field.name]: field.type === "checkbox" ? field.checked : field.valueAsNumber });
+  field.onchange = () => save(field);
 }
 $("clear-kv").onclick = () => api.post("kv/clear").then(show);
 $("theme").onchange = ({ target }) => setTheme(target.value);

@@ -1,55 +1,75 @@
 // The one endless timeline of stored messages.
 import * as api from "./api.js";
-import { $, clock, day, h, redraw, saidAt } from "./dom.js";
+import { $, clock, day, h, keepingFocus, redraw, saidAt } from "./dom.js";
 import { feedback } from "./feedback.js";
 import { markdown } from "./markdown.js";
 import { inspect } from "./record.js";
 import { traceView } from "./trace.js";
 
+const [PAGE, LONGEST_PAGE] = [50, 200];
 const [scroller, messages] = [$("scroller"), $("messages")];
 const all = (selector) => [...messages.querySelectorAll(selector)];
 let cursor = null; // Of the page before the first one shown.
 let edition = 0; // Rises when the timeline is drawn anew, so that a late page is dropped.
 let fresh = []; // Articles of turns that the page being read may be too old to hold.
 let privacy = null;
-let checked = null; // The store's revision that the screen was last compared with.
+let drawn = null; // The store's revision that the screen was last compared with.
+let outdated = false;
 
-export async function setPrivacy(mode) {
-  const before = privacy;
+/** Have the next `follow` draw anew, wherever the reader is. */
+export const outdate = () => (outdated = true);
+
+/** What was erased leaves at once. Other news waits while it would take away what is being read. */
+export async function follow(mode, revision, erased) {
+  outdated ||= erased || mode !== privacy;
   privacy = mode;
-  if (mode !== before) await reload();
+  const may = () => privacy === "persistent" && !$("timeline").hidden && atEnd() && !all(".live").length;
+  if (erased) remove(all("article:not([data-id], .live)")); // They are not in the store, but may quote it.
+  if (!outdated && (revision === drawn || !may())) return;
+  const found = await read();
+  if (!found || !(outdated || may())) return;
+  if (outdated || differs(found.messages)) draw(found);
+  [drawn, outdated] = [revision, false];
 }
 
-/** Draw as many messages as are shown, and stay at the same place among them. */
-export async function reload() {
-  const [mine, wanted] = [++edition, all("[data-id]").length];
-  const found = [];
+function differs(found) {
+  const shown = all("[data-id]").map(({ dataset }) => [dataset.id, dataset.supersedes]);
+  return String(shown) !== String(found.map(({ id, supersedes }) => [id, supersedes ?? ""]));
+}
+
+/** As many of the last messages as are shown. Null if a later call has overtaken this one. */
+async function read() {
+  const [mine, wanted] = [++edition, Math.max(PAGE, all("[data-id]").length)];
+  const found = { messages: [], next: null };
   fresh = all(".live");
-  let next = null;
   while (privacy !== "incognito") {
-    const page = await api.get("timeline", next ? { before: next } : {});
-    found.unshift(...page.messages);
-    if (!(next = page.next) || found.length >= wanted) break;
+    const limit = Math.min(wanted - found.messages.length, LONGEST_PAGE);
+    const page = await api.get("timeline", { limit, ...(found.next && { before: found.next }) });
+    found.messages.unshift(...page.messages);
+    if (!(found.next = page.next) || found.messages.length >= wanted) break;
   }
-  if (mine !== edition) return;
-  const [wasAtEnd, fromEnd] = [atEnd(), scroller.scrollHeight - scroller.scrollTop];
+  return mine === edition ? found : null;
+}
+
+function draw({ messages: found, next }) {
   const kept = fresh.filter((each) => each.isConnected);
   const keptIds = new Set(kept.map(({ dataset }) => dataset.id ?? dataset.turn));
-  redraw(messages, found.filter(({ id }) => !keptIds.has(id)).flatMap(stored), kept);
-  settle(next);
-  scroller.scrollTop = scroller.scrollHeight - (wasAtEnd ? 0 : fromEnd);
+  const wasAtEnd = atEnd();
+  keepingPlace(() => {
+    redraw(messages, found.filter(({ id }) => !keptIds.has(id)).flatMap(stored), kept);
+    settle(next);
+  });
+  if (wasAtEnd) scrollToEnd();
 }
 
-/** Show what was said or changed elsewhere, unless that would take away what is being read. */
-export async function catchUp(revision) {
-  const mayDraw = () => privacy === "persistent" && atEnd() && !all(".live").length;
-  if (revision === checked || !mayDraw()) return;
-  const page = await api.get("timeline");
-  if (!mayDraw()) return;
-  checked = revision;
-  const shown = all("[data-id]").map(({ dataset }) => [dataset.id, dataset.supersedes]);
-  const latest = page.messages.map(({ id, supersedes }) => [id, supersedes ?? ""]);
-  if (String(page.next ? shown.slice(-latest.length) : shown) !== String(latest)) await reload();
+/** The first message in sight that outlives `change` stays where it is on the screen. */
+function keepingPlace(change) {
+  const tops = () => new Map(all("[data-id]").map((each) => [each.dataset.id, each.getBoundingClientRect().top]));
+  const inSight = [...tops()].filter(([, top]) => top >= scroller.getBoundingClientRect().top);
+  change();
+  const after = tops();
+  const [id, top] = inSight.find(([id]) => after.has(id)) ?? [];
+  if (id) scroller.scrollTop += after.get(id) - top;
 }
 
 export const scrollToEnd = () => (scroller.scrollTop = scroller.scrollHeight);
@@ -73,8 +93,10 @@ async function showEarlier() {
   const page = await api.get("timeline", { before });
   if (mine !== edition || before !== cursor) return;
   const fromEnd = scroller.scrollHeight - scroller.scrollTop;
-  messages.prepend(...page.messages.flatMap(stored));
-  settle(page.next);
+  keepingFocus(scroller, () => {
+    messages.prepend(...page.messages.flatMap(stored));
+    settle(page.next);
+  });
   scroller.scrollTop = scroller.scrollHeight - fromEnd;
 }
 
@@ -107,6 +129,7 @@ const UNFINISHED = new Map([
   ["length", "This reply was cut at the token limit."],
   ["content_filter", "This reply was stopped by the model's filter."],
   ["stopped", "Stopped. This reply is not kept."],
+  ["failed", "This reply failed, and is not kept."],
 ]);
 export const unfinished = (reason) => UNFINISHED.has(reason) && h("p.error", UNFINISHED.get(reason));
 
@@ -126,12 +149,10 @@ function stored(memory) {
   const cited = recorded && Array.isArray(metadata.trace.sources) ? metadata.trace.sources.map((place) => metadata.loaded?.[place]).filter(Boolean) : [];
   const said = sign(article(role, saidAt(memory), body, sources(cited), unfinished(metadata.finish), trace), id, saidAt(memory), memory);
   const onScreen = messages.querySelector(`[data-after="${CSS.escape(id)}"]`);
-  const broken = onScreen ?? (metadata.stopped && article("assistant", saidAt(memory), unfinished("stopped")));
+  const ending = ["stopped", "failed"].find((each) => metadata[each]);
+  const broken = onScreen ?? (ending && article("assistant", saidAt(memory), unfinished(ending)));
   return broken ? [said, broken] : [said];
 }
-
-/** The text of replies that broke off may quote what has been erased. */
-export const dropBrokenReplies = () => remove(all("[data-after]"));
 
 $("earlier").onclick = showEarlier;
 new IntersectionObserver((entries) => entries.at(-1).isIntersecting && showEarlier(), { root: scroller }).observe($("earlier"));

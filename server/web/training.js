@@ -1,6 +1,6 @@
 // Tuning on your own messages: starting it, watching it, its report, and the adapters that it has made.
 import * as api from "./api.js";
-import { $, day, dialog, fill, h, redraw } from "./dom.js";
+import { $, day, dialog, fill, h, redraw, shortName } from "./dom.js";
 
 const FIGURES = {
   own: "Right, of your latest questions",
@@ -12,7 +12,16 @@ let shown = null;
 
 export const show = async () => draw(await api.get("training"));
 export const catchUp = show;
-const act = async (action, body = {}) => draw(await api.post(`training/${action}`, body));
+
+async function act(action, body = {}) {
+  try {
+    draw(await api.post(`training/${action}`, body));
+  } catch (error) {
+    if (shown) drawAdapters(JSON.parse(shown).adapters); // A refused choice is put back.
+    throw error;
+  }
+  dispatchEvent(new Event("settingschange")); // The bar names the adapter.
+}
 
 function draw(state) {
   if (shown === (shown = JSON.stringify(state))) return;
@@ -25,7 +34,11 @@ function draw(state) {
   $("tuning").lastChild.value = status?.fraction ?? 0;
   $("tune-problem").textContent = problem ?? "";
   fill($("tune-report"), curve.length > 1 && [h("h2", "Training loss"), plot(curve)], report && reportView(report));
-  const general = { number: null, in_use: !adapters.some((each) => each.in_use) };
+  drawAdapters(adapters);
+}
+
+function drawAdapters(adapters) {
+  const general = { number: null, usable: true, in_use: !adapters.some((each) => each.in_use) };
   redraw($("own-adapters"), [general, ...adapters].map(adapterRow));
 }
 
@@ -39,25 +52,43 @@ function plot(points) {
   return h("div.card.curve", svg);
 }
 
-const table = (headings, rows) => h("div.prose", h("table", h("tr", headings.map((each) => h("th", each))), rows.map((row) => h("tr", row.map((cell) => h("td", String(cell ?? "(declines)")))))));
+const row = (tag, cells) => h("tr", cells.map((cell) => h(tag, cell)));
+const table = (headings, rows) => h("div.prose", h("table.report", row("th", headings), rows));
+const marked = (reply, right) => `${right ? "✓" : "✗"} ${reply ?? "(declines)"}`;
+
+/** A question once, and under it each different way in which it went. */
+function questionRows([question, askings]) {
+  const ways = Map.groupBy(askings, (each) => JSON.stringify(each)).values();
+  function way([{ answer, before, after, was_right, is_right }, ...repeats]) {
+    const note = [!answer && "the answer was not recalled", repeats.length && `asked ${repeats.length + 1} times`].filter(Boolean).join(", ");
+    return row("td", [[answer ?? "(declines)", h("small", note)], marked(before, was_right), marked(after, is_right)]);
+  }
+  return [h("tr.question", h("th", { colSpan: 3 }, question)), [...ways].map(way)];
+}
 
 function reportView({ figures, questions }) {
-  const marked = (reply, right) => `${right ? "✓" : "✗"} ${reply ?? "(declines)"}`;
+  const figureRow = ([key, label]) => key in figures && row("td", [label, ...figures[key].slice(0, 2).map((count) => `${count} of ${figures[key][2]}`)]);
   return [
     h("h2", "The last report"),
     h("p", figures.wins ? "It did better on your questions and no worse on other people's, so it was put to use." : "It did not win, so it was not put to use."),
-    table(["", "Before", "After", "Of"], Object.entries(FIGURES).filter(([key]) => key in figures).map(([key, label]) => [label, ...figures[key]])),
-    table(["Your question", "Should be", "Before", "After"], questions.map((row) => [row.question, row.answer, marked(row.before, row.was_right), marked(row.after, row.is_right)])),
+    table(["", "Before", "After"], Object.entries(FIGURES).map(figureRow)),
+    h("h2", "Your questions"),
+    h("p.muted", "Most are asked twice: with the answer recalled, and without it, when the right reply is to decline."),
+    table(["Should be", "Before", "After"], [...Map.groupBy(questions, (each) => each.question)].map(questionRows)),
   ];
 }
 
-function adapterRow({ number, finished, figures, in_use: checked, trained_on_erased: tainted }) {
+function adapterRow({ number, finished, figures, tuned_from, usable, in_use: checked, trained_on_erased: tainted }) {
   const name = number ? `Personal adapter ${number}` : "The general adapter";
-  const about = number ? `${day(new Date(finished))} · ${figures.own[1]} of ${figures.own[2]} right, from ${figures.own[0]}` : "As chosen in Settings.";
-  const choice = h("input", { type: "radio", name: "own-adapter", checked, onchange: () => act("use", { number }) });
-  const warning = tainted && h("small.error", "It was trained on something that you have since erased.");
-  const drop = number && h("button.quiet.error", { type: "button", ariaLabel: `Drop ${name}`, onclick: () => offerToDrop([number], "") }, "Drop");
-  return h("div.setting", h("label.row", choice, h("span", name, h("small", about), warning)), drop);
+  const [before, after, asked] = figures?.own ?? [];
+  const notes = [
+    h("small", number ? `${day(new Date(finished))} · ${after} of your ${asked} questions right (${before} before the tune)` : "Or whichever model is chosen in Settings."),
+    !usable && h("small", `Set aside. It can answer only while the adapter “${shortName(tuned_from)}” is chosen in Settings.`),
+    tainted && h("small.error", "It was trained on something that you have since erased."),
+  ];
+  const choice = h("input", { type: "radio", name: "own-adapter", value: number ?? 0, checked, disabled: !usable, onchange: () => act("use", { number }) });
+  const drop = number && h("button.quiet.error", { type: "button", name: `drop ${number}`, ariaLabel: `Drop ${name}`, onclick: () => offerToDrop([number], "") }, "Drop");
+  return h("div.setting", h("label.row", choice, h("span", name, notes)), drop);
 }
 
 export function offerToDrop(numbers, why) {

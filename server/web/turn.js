@@ -3,6 +3,7 @@ import * as api from "./api.js";
 import * as composer from "./composer.js";
 import { $, alertUser, dialog, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
+import { announceChange } from "./record.js";
 import * as timeline from "./timeline.js";
 import { faultLine, traceView } from "./trace.js";
 
@@ -28,7 +29,7 @@ export async function resume() {
   delete sessionStorage.turn;
   const live = begin(null);
   await follow(api.events("GET", api.query("turn/events", { id }), undefined, live.abort.signal), live);
-  await timeline.reload(); // If it had ended, its reply is there.
+  announceChange(); // If it had ended, its reply is there.
 }
 
 export async function stop() {
@@ -103,9 +104,7 @@ const handlers = {
   reload: ({ memories }, live) => (live.faults.at(-1).memories = memories),
   async memory({ outcome }, live) {
     live.managed = !live.window; // No model replied, so there is no trace.
-    if (outcome !== "erased") return;
-    timeline.dropBrokenReplies();
-    await timeline.reload(); // What was erased, and its preview, leave the screen.
+    if (outcome === "erased") announceChange();
   },
   window: (event, live) => (live.window = event),
   done(event, { question, reply, prose, progress, now, faults, managed, privacy, window: { memories, recent, tokens, budget } }) {
@@ -125,7 +124,7 @@ const handlers = {
     breakOff(live, timeline.unfinished("stopped"));
   },
   error({ message }, live) {
-    breakOff(live, h("p.error", "This reply failed, and is not kept."));
+    breakOff(live, timeline.unfinished("failed"));
     alertUser(message);
   },
 };

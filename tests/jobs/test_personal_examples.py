@@ -3,7 +3,7 @@ from lockers import GYM
 
 from pagefault.data_prep.conversation import Question
 from pagefault.jobs.personal_examples import write_examples
-from pagefault.jobs.personal_history import Period
+from pagefault.jobs.personal_history import Stretch
 from pagefault.jobs.personal_report import open_examinee
 from pagefault.jobs.progress import silent
 from pagefault.kernel import Memory
@@ -19,6 +19,6 @@ def test_a_question_is_kept_if_the_adapter_reads_the_same_answer_in_its_source(
         return Question(0, GYM, answer, "plain", (memory.id,))
 
     monkeypatch.setattr("pagefault.jobs.personal_examples.write_question", write_question)
-    period = Period(SAID, SAID, []).sample(wanted)
+    period = Stretch(SAID, SAID, []).sample(wanted)
     (examples,) = write_examples(open_examinee(tiny_adapter), [period], None, silent)
     assert [each.question.answer for each in examples] == [answer, None] * kept

@@ -4,6 +4,11 @@ from browsing import browser, page  # noqa: F401  (Fixtures.)
 from daemons import api, daemon  # noqa: F401  (Fixtures.)
 
 
+def pytest_collection_modifyitems(items):
+    """The one browser keeps an event loop running on the main thread, so its tests come last."""
+    items.sort(key=lambda item: "browser" in getattr(item, "fixturenames", ()))
+
+
 @pytest.fixture
 def client(request):
     url = f"{request.getfixturevalue('daemon').url}/v1"

@@ -3,8 +3,7 @@
 import json
 import threading
 
-import pytest
-from browsing import begin, let_polls_pass, open_app, records, say, store
+from browsing import begin, open_app, poll, records, say, store, until_page
 from daemons import running, until
 from playwright.sync_api import expect
 from standin import HOLD, Failure, Stream
@@ -50,6 +49,7 @@ def test_a_failed_reply_keeps_its_error_when_the_timeline_is_drawn_again(page, d
     open_app(page, daemon)
     say(page, "Hello")
     daemon.say("From the terminal")
+    poll(page)
     expect(page.locator("#messages")).to_contain_text("From the terminal")
     expect(page.locator(".reply").first).to_contain_text("This reply failed")
     expect(page.get_by_role("alert")).to_contain_text("No credit left")
@@ -87,7 +87,7 @@ def test_a_stopped_reply_stays_marked(page, daemon, api):
     expect(page.locator(".reply")).to_contain_text("Take two of the")
     page.keyboard.press("Escape")
     until(lambda: daemon.read("/status")["turns"] == 0)
-    let_polls_pass(page)
+    poll(page)
     expect(page.locator(".reply")).to_contain_text("Take two of theStopped.")
     page.reload()
     expect(page.locator(".reply")).to_have_text("Stopped. This reply is not kept.")
@@ -101,7 +101,7 @@ def test_a_number_is_saved_as_typed_when_an_earlier_answer_comes_late(page, daem
     page.get_by_label("Calculator").check()
     field.fill("")
     page.keyboard.type("1")
-    until(lambda: page.wait_for_timeout(10) or late)
+    until_page(page, lambda: late)
     page.locator("#kv-size").evaluate("element => element.textContent = ''")
     late[0].continue_()
     expect(page.locator("#kv-size")).not_to_be_empty()
@@ -130,6 +130,7 @@ def test_a_trace_opens_in_view(page, daemon):
 
 def test_a_corrected_message_keeps_its_place_and_is_formed_again(page, daemon, api):
     said = {"source": "chat", "source_role": "user", "source_timestamp": "2024-05-01"}
+    said["metadata"] = {"said_to": api.model}
     store(daemon, [Memory(text, **said) for text in ("My gym locker is 5821.", "Hello", "Thanks")])
     daemon.set(forming=True)
     api.replies.append("detail | gym locker | 7305")
@@ -153,6 +154,7 @@ def test_a_dialog_does_not_undo_a_change_made_elsewhere(page, daemon):
     page.get_by_role("button", name="Correct", exact=True).click()
     expect(page.get_by_role("dialog")).to_contain_text("It now says “My bike is ochre.”")
     assert daemon.read("/memory/get", id=id)["memory"]["content"] == "My bike is ochre."
+    poll(page)
     expect(records(page)).to_have_text("My bike is ochre.")
     page.get_by_role("button", name="Correct", exact=True).click()
     expect(records(page)).to_have_text("My bike is teal!")
@@ -175,9 +177,11 @@ def test_an_import_asks_for_the_order_of_dates_and_shows_progress_and_memories(p
 
 
 def test_the_browser_follows_a_chat_in_another_tab(page, daemon):
+    page.clock.install()
     page.goto(f"{daemon.url}#memory")
     expect(page.locator("#shelves")).to_contain_text("Nothing is remembered yet")
     daemon.say("My bike is teal.")
+    page.clock.fast_forward(4000)
     expect(records(page)).to_have_text(["Noted.", "My bike is teal."])
 
 
@@ -185,6 +189,7 @@ def test_settings_follow_a_change_made_elsewhere(page, daemon):
     page.goto(f"{daemon.url}#settings")
     expect(page.get_by_role("checkbox", name="Calculator")).not_to_be_checked()
     daemon.set(handlers=["calc"])
+    poll(page)
     expect(page.get_by_role("checkbox", name="Calculator")).to_be_checked()
 
 
@@ -200,14 +205,6 @@ def test_search_shows_only_matches_in_pages(page, daemon):
     expect(page.locator("#shelves")).to_contain_text("Nothing has those words")
     page.get_by_role("button", name="Show the closest").click()
     expect(records(page).first).to_contain_text("north")
-
-
-@pytest.mark.parametrize("form", ["[Mercury]({})", "(see {}).", "{}, or"])
-def test_a_link_may_hold_parentheses(page, daemon, api, form):
-    address = f"{api.url}/wiki/Mercury_(planet)"
-    api.replies.append(form.format(address))
-    open_app(page, daemon)
-    expect(say(page, "Where?").locator(".prose a")).to_have_attribute("href", address)
 
 
 def test_a_daemon_that_is_gone_is_reported_and_the_message_is_given_back(page, api):

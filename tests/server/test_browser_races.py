@@ -1,8 +1,7 @@
 """The web app when the daemon's answers come late, out of order or in the middle of a click."""
 
 import pytest
-from browsing import begin, let_polls_pass, open_app, records, say, store
-from daemons import until
+from browsing import begin, open_app, poll, records, round_trip, say, store, until_page, without_polls
 from playwright.sync_api import expect
 from standin import HOLD, Stream
 
@@ -10,6 +9,7 @@ from pagefault.kernel import Memory
 
 
 def poll_now(page):
+    """Without waiting for the answers."""
     page.evaluate("dispatchEvent(new Event('visibilitychange'))")
 
 
@@ -19,9 +19,9 @@ def delay(page, path):
     page.route(f"**/v1/{path}?*", lambda route: held.append((route, route.fetch())), times=1)
 
     def asked():
-        until(lambda: page.wait_for_timeout(10) or held)
+        until_page(page, lambda: held)
         ((route, response),) = held
-        return lambda: (route.fulfill(response=response), page.wait_for_timeout(500))
+        return lambda: (route.fulfill(response=response), round_trip(page))
 
     return asked
 
@@ -37,7 +37,7 @@ def test_more_matches_stay_shown_when_a_poll_drew_the_search_first(page, daemon)
     page.get_by_role("button", name="Show more").press("Enter")
     expect(records(page)).to_have_count(60)
     page.clock.resume()
-    let_polls_pass(page)
+    poll(page)
     expect(records(page)).to_have_count(60)
 
 
@@ -46,13 +46,15 @@ def test_a_click_counts_when_news_comes_between_press_and_release(page, daemon, 
     store(daemon, [Memory("My bike is teal.", source="chat", source_role="user")])
     page.clock.install(time=0)
     page.goto(f"{daemon.url}#{view}")
-    let_polls_pass(page)
+    poll(page)
     page.clock.pause_at(3600)  # So the press is a short one, however slow the machine.
     page.locator(f"#{view} {button}").hover()
     page.mouse.down()
     daemon.say("My car is ochre.")
-    poll_now(page)
-    page.wait_for_timeout(1000)
+    with page.expect_response("**/v1/status?*"):
+        poll_now(page)
+    for _ in range(3):  # As many as drawing would take.
+        round_trip(page)
     page.mouse.up()
     page.clock.resume()
     expect(page.get_by_role("textbox", name="Text")).to_have_value("My bike is teal.")
@@ -64,6 +66,7 @@ def test_news_is_shown_when_a_press_is_never_released(page, daemon):
     page.get_by_text("Nothing is remembered yet").hover()
     page.mouse.down()
     daemon.say("My bike is teal.")
+    poll(page)
     expect(records(page)).to_have_text(["Noted.", "My bike is teal."])
 
 
@@ -85,14 +88,14 @@ def test_a_late_status_does_not_take_the_page_out_of_incognito(page, daemon):
     poll_now(page)
     deliver = asked()
     page.get_by_label("Privacy mode").select_option("incognito")
-    until(lambda: page.wait_for_timeout(500) or daemon.engine.settings.privacy == "incognito")
+    until_page(page, lambda: daemon.engine.settings.privacy == "incognito")
     deliver()
     expect(page.locator("#banner")).to_contain_text("Incognito")
     expect(page.get_by_label("Privacy mode")).to_have_value("incognito")
 
 
 def test_a_late_timeline_keeps_what_was_said_meanwhile(page, daemon):
-    page.route("**/v1/memory/revision?*", lambda route: route.abort())  # So no poll puts it right.
+    without_polls(page)
     store(daemon, [Memory("Earlier", source="chat", source_role="user")])
     asked = delay(page, "timeline")
     open_app(page, daemon)
@@ -109,7 +112,7 @@ def test_a_message_is_shown_once_when_the_timeline_is_drawn_during_its_reply(pag
     begin(page, "Tell me a story")
     expect(page.locator(".reply")).to_contain_text("Once upon a time")
     page.evaluate("dispatchEvent(new Event('memorychange'))")
-    page.wait_for_timeout(1000)
+    poll(page)
     expect(page.locator(".bubble")).to_have_text(["My bike is teal.", "Tell me a story"])
 
 

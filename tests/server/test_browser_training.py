@@ -1,11 +1,29 @@
 """Teaching it from the web app."""
 
-from browsing import open_app, say
+import re
+
+import pytest
+from browsing import PHONE, clipped, open_app, open_view, poll, say
 from daemons import running, until
 from lockers import GYM, marked_chat
 from playwright.sync_api import expect
 
-from pagefault.kernel.store.tunes import Tunes
+from pagefault.jobs.personal_report import REPORT, STATUS
+from pagefault.kernel.files import write_json
+from pagefault.kernel.store.tunes import PersonalAdapter, Tunes
+
+FIGURES = {"own": [4, 3, 5], "general": [50, 49, 60], "wins": False}
+
+
+@pytest.fixture
+def tunes(pagefault_home, tiny_adapter):
+    """Two personal adapters, as a tune leaves them but for their weights. The second is in use."""
+    tunes = Tunes(pagefault_home / "memory.db", "user:default")
+    for memories in (["bike"], []):
+        (folder := tunes.next_folder()).mkdir(parents=True)
+        tunes.add(PersonalAdapter(folder, str(tiny_adapter.resolve()), memories, "2026-05-01T12:00", FIGURES))
+    tunes.use(2)
+    return tunes
 
 
 def test_from_a_wrong_answer_through_a_tune_to_the_new_adapter(page, pagefault_home, tiny_adapter):
@@ -51,6 +69,53 @@ def test_a_tune_can_be_stopped_and_too_little_data_is_said(page, pagefault_home,
         page.get_by_role("button", name="Stop the tune").click()
         expect(page.get_by_role("button", name="Start")).to_be_visible()
         assert [daemon.read("/training")[key] for key in ("problem", "adapters")] == [None, []]
+
+
+def test_the_adapter_shown_in_use_is_the_one_that_answers(page, api, tiny_adapter, tunes):
+    with running(adapter=str(tiny_adapter)) as daemon:
+        open_view(page, daemon, "training")
+        general, first, second = (page.get_by_role("radio").nth(at) for at in range(3))
+        expect(second).to_be_checked()
+        expect(second).to_have_accessible_name(
+            re.compile(r"3 of your 5 questions right \(4 before the tune\)")
+        )
+        expect(page.locator("#model-chip")).to_contain_text("personal adapter 2")
+        second.press("ArrowUp")
+        expect(page.locator("#model-chip")).to_contain_text("personal adapter 1")
+        expect(first).to_be_focused()
+
+        daemon.set(model=api.model)
+        poll(page)
+        expect(general).to_be_checked()
+        expect(first).to_be_disabled()
+        expect(first).to_have_accessible_name(re.compile("Set aside"))
+        expect(page.locator("#model-chip")).not_to_contain_text("personal")
+
+
+def test_only_the_erasure_of_what_it_was_trained_on_names_an_adapter(page, daemon, tunes):
+    for id in ("car", "bike"):
+        daemon.do("/memory/put", id=id, content=f"About the {id}")
+    open_view(page, daemon, "memory")
+    for id, offers in (("bike", 1), ("car", 0)):
+        page.get_by_role("button", name=f"About the {id}").click()
+        page.get_by_role("button", name="Delete…").click()
+        page.get_by_role("button", name="Erase").click()
+        expect(page.locator("#shelves")).not_to_contain_text(id)
+        expect(page.get_by_role("dialog", name="Drop personal adapter 1?")).to_have_count(offers)
+        page.keyboard.press("Escape")
+
+
+def test_the_report_lists_a_question_once_and_fits_a_phone(page, daemon, tunes):
+    row = {"question": GYM, "before": "It_is_" * 9, "after": None, "was_right": False}
+    rows = [row | {"answer": answer, "is_right": not answer} for answer in ("5821", None, None)]
+    write_json(tunes.work / STATUS, {"stage": "Saving"})
+    write_json(tunes.work / REPORT, {"figures": FIGURES, "questions": rows})
+    page.set_viewport_size(PHONE)
+    open_view(page, daemon, "training")
+    expect(page.get_by_role("row", name=GYM)).to_have_count(1)
+    expect(page.get_by_role("row", name="the answer was not recalled, asked 2 times")).to_be_visible()
+    expect(page.get_by_role("row", name="latest questions 4 of 5 3 of 5")).to_be_visible()
+    assert clipped(page) == []
 
 
 def test_an_answers_source_is_one_click_away_also_after_a_reload(page, daemon, api):
