@@ -74,7 +74,7 @@ def mine(
 
 def name_adapters(store: Store, ids: Collection[str] | None = None) -> list[str]:
     """After the erasure of `ids`."""
-    adapters = [each for each in trained_on_erased(store) if ids is None or set(ids) & set(each.memories)]
+    adapters = trained_on_erased(store, ids)
     for each in adapters:
         command = f"pagefault adapters mine --drop {each.number} --db {store.path} --scope {store.scope}"
         note(

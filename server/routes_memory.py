@@ -135,7 +135,7 @@ def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
         erased = erasure.delete(store, deletion.id, sources=deletion.sources)
         others = erasure.still_holding(store, memory, *versions)
         ids = [each.id for each in erased]
-        adapters = [each.number for each in trained_on_erased(store) if set(ids) & set(each.memories)]
+        adapters = [each.number for each in trained_on_erased(store, ids)]
     result = {"erased": len(erased), "ids": ids, "still_said_in": others}
     return result | ({"adapters": adapters} if adapters else {})
 
