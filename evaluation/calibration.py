@@ -11,20 +11,20 @@ from itertools import pairwise
 from statistics import fmean
 
 from ..data_prep.conversation import Conversation, Question
-from ..data_prep.synthetic import generate_chats, generate_drills
 from ..inference.adapters import Manifest
 from ..kernel import Model, PagefaultError, Reply
 from ..kernel.profile import NEVER_FAULT
 from ..kernel.prompt import Message
 from ..kernel.protocol import MARKER, screen
+from .everyday import validation_people
 from .measures import is_answerable
 from .predictions import EvalSet, sample
 from .replies import Recalling, SavedReplies
-from .scoring import answer_f1, is_right, states
+from .scoring import answer_f1, is_right
 
 MAX_REFUSED = 0.1  # Past this, a chat declines plain questions and gains few right refusals.
 ALWAYS_FAULT = 0.0  # As a threshold.
-_GENERATED_SEED = -1  # A recipe takes no negative seed, so these chats are never trained on.
+_ALL = 10**6
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,12 @@ class Point:
     f1: float
     refused_unanswerable: float
     wrongly_refused: float
-    drills_right: float | None = None  # The share that were rightly answered or rightly refused.
-    everyday_right: float | None = None  # Likewise, of people's questions about their own chat.
+    everyday_right: float | None = None  # Of people's questions about their own chat, refusals included.
 
     @property
     def score(self) -> float:
-        """Per question, if a quarter are unanswerable and refusing one scores 1.
-
-        Drills weigh a quarter of that. Everyday questions weigh as much as all the rest.
-        """
+        """Per question, if a quarter are unanswerable and refusing one scores 1. Everyday ones weigh half."""
         score = (3 * self.f1 + self.refused_unanswerable) / 4
-        if self.drills_right is not None:
-            score = (3 * score + self.drills_right) / 4
         return score if self.everyday_right is None else (score + self.everyday_right) / 2
 
 
@@ -79,17 +73,11 @@ def validation_questions(
     if manifest.saw_real_data:
         chosen = [c for c in conversations if c.id in manifest.valid_conversations]
     else:
-        chosen = generate_chats(8, _GENERATED_SEED)
+        chosen = validation_people(_ALL)
     if not chosen:
         raise PagefaultError("The data holds none of the conversations that the adapter was validated on.")
     traps = max(1, limit // 3)
     return _draw(chosen, traps, max(1, limit - traps))
-
-
-def validation_drills(limit: int) -> list[Conversation]:
-    """Near misses and their twins. Without them, the threshold would suit LoCoMo and leak in chat."""
-    count = max(1, limit // 6)
-    return _draw(generate_drills(count, _GENERATED_SEED, reserved=True), count, count)
 
 
 def _draw(conversations: Sequence[Conversation], unanswerable: int, answerable: int) -> list[Conversation]:
@@ -112,11 +100,7 @@ def has_both_kinds(questions: Sequence[Question]) -> bool:
     return any(map(is_answerable, questions)) and any(question.answer is None for question in questions)
 
 
-def curve(
-    traces: Sequence[Trace],
-    drills: Sequence[Trace] = (),
-    everyday: Sequence[Trace] = (),
-) -> list[Point]:
+def curve(traces: Sequence[Trace], everyday: Sequence[Trace] = ()) -> list[Point]:
     """A point for each threshold that makes a difference, from the most careful to the least."""
     if not has_both_kinds([t.question for t in traces]):
         raise PagefaultError("Calibration needs both answerable and unanswerable questions.")
@@ -129,26 +113,18 @@ def curve(
             fmean(f1(t.answer(threshold) or "", t.question) for t in answerable),
             fmean(t.answer(threshold) is None for t in unanswerable),
             fmean(t.answer(threshold) is None for t in answerable),
-            fmean(_is_right(t, threshold) for t in drills) if drills else None,
             fmean(right(t.answer(threshold), t.question) for t in everyday) if everyday else None,
         )
-        for threshold in _between(
-            probability for t in (*traces, *drills, *everyday) for probability, _ in t.rounds
-        )
+        for threshold in _between(probability for t in (*traces, *everyday) for probability, _ in t.rounds)
     ]
 
 
-def best(traces: Sequence[Trace], drills: Sequence[Trace] = (), everyday: Sequence[Trace] = ()) -> Point:
+def best(traces: Sequence[Trace], everyday: Sequence[Trace] = ()) -> Point:
     """The highest score among thresholds that do not refuse too many real questions."""
-    points = curve(traces, drills, everyday)
+    points = curve(traces, everyday)
     fewest = min(point.wrongly_refused for point in points)
     allowed = [point for point in points if point.wrongly_refused <= max(fewest, MAX_REFUSED)]
     return max(allowed, key=lambda point: point.score)
-
-
-def _is_right(drill: Trace, threshold: float) -> bool:
-    answer, value = drill.answer(threshold), drill.question.answer
-    return answer is None if value is None else states(answer or "", value)
 
 
 def _between(probabilities: Iterable[float]) -> list[float]:

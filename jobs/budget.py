@@ -30,7 +30,7 @@ class Rates:
         return self.validations * work.valid_windows * self.answer_seconds
 
     def scoring(self, work: Work) -> float:
-        """A held-out question goes to two models. One for calibration is reloaded, and brings a drill."""
+        """A held-out question goes to two models. One for calibration is reloaded, and brings a short one."""
         return 2 * (work.held_out_questions + work.calibration_questions) * self.answer_seconds
 
     def total(self, work: Work) -> float:

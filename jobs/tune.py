@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..data_prep.conversation import Conversation
-from ..data_prep.synthetic import generate_chats
 from ..evaluation.everyday import everyday_suite
 from ..evaluation.predictions import sample
 from ..evaluation.replies import digest
@@ -35,7 +34,6 @@ from .train import download, make_settings, train
 
 _VERSION = version("pagefault")
 _DEMO_QUESTIONS = 30
-_DEMO_SEED = -2  # Training and calibration draw their chats from other seeds.
 
 
 @dataclass(frozen=True)
@@ -82,8 +80,7 @@ class Tuning:
     def on_generated_chats(
         cls, preset: Preset, *, steps: int | None = None, limit: int | None = None
     ) -> Self:
-        held_out = everyday_suite() if make_recipe(preset).people else generate_chats(8, _DEMO_SEED)
-        return cls(preset, [], sample(held_out, limit or _DEMO_QUESTIONS), None, steps)
+        return cls(preset, [], sample(everyday_suite(), limit or _DEMO_QUESTIONS), None, steps)
 
     def run(self, folder: Path, report: Report = silent) -> dict[str, Any]:
         """Return the held-out results. Each stage keeps its work in `folder`, so the same call resumes."""
@@ -93,6 +90,7 @@ class Tuning:
             return replace(self, preset=begun).run(folder, report)
         job = Job(folder / "data", folder, make_settings(self.preset, **steps))
         keep_awake()
+        report(Note(self._plan(folder)))
         with exclusive(folder), announce_training():
             download(job.settings.model, report)
             fitted = self._prepare(job, report)
@@ -109,6 +107,15 @@ class Tuning:
                 sample(self.held_out, fitted.held_out_questions), self.conversations, report
             )
             return write_report(folder / "eval", comparison)
+
+    def _plan(self, folder: Path) -> str:
+        hours = self.preset.hours or (None if self.steps else self.preset.train.get("hours"))
+        length = f"about {duration(hours * 3600)}" if hours else "as long as its steps take"
+        return (
+            "The plan: prepare examples, rehearse, train, calibrate, and score held-out questions. "
+            f"{'That' if self.preset.hours else 'Training'} takes {length}. "
+            f"It all goes to {folder}. If it is stopped, the same command goes on from there."
+        )
 
     def _prepare(self, job: Job, report: Report) -> _Fitted:
         """Write the examples, rehearse and fit the job into its hours, unless training has begun."""

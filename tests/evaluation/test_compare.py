@@ -110,10 +110,10 @@ def test_one_calibration_pass_foretells_the_loop_at_any_threshold(tiny_model, ti
 def test_calibration_keeps_a_threshold_that_would_leak_in_chat_from_winning():
     answerable, trap = CHAT.questions
     benchmark = [Trace(answerable, [(0.1, "5821")])] * 3 + [Trace(trap, [(0.9, "5821")])]
-    drills = [Trace(answerable, [(0.12, "It is 5821.")]), Trace(trap, [(0.2, "It is 5821.")])]
+    chat = [Trace(answerable, [(0.12, "It is 5821.")]), Trace(trap, [(0.2, "It is 5821.")])]
     assert best(benchmark).threshold == pytest.approx(0.5)
-    point = best(benchmark, drills)
-    assert (point.threshold, point.drills_right, point.score) == (pytest.approx(0.16), 1, 1)
+    point = best(benchmark, chat)
+    assert (point.threshold, point.everyday_right, point.score) == (pytest.approx(0.16), 1, 1)
 
 
 @pytest.mark.parametrize("name", ["c1", "c2"])
