@@ -16,7 +16,8 @@ from ..kernel.session import Session
 from ..kernel.store import Store
 from ..kernel.text.encoding import printable, well_formed
 from ..runtime.events import ConfirmCall, Done, Event, Failed, Managed, Started, relay_to
-from .chat_output import cited, explain, introduce, show, show_sources
+from ..runtime.intents import read_command
+from .chat_output import cited, explain, introduce, show, show_notices, show_sources
 from .options import (
     DEFAULT_EMBEDDER,
     DEFAULT_SCOPE,
@@ -41,9 +42,9 @@ MaxTokens = Annotated[int | None, Option(min=1, help="The longest reply. Default
 Talk = Callable[["TurnRequest"], Generator[Event, None, None]]
 
 _HELP = (
-    "Say “remember that …”, “forget my …” or “what do you know about me?” to manage the memory.\n"
+    "/forget WHAT, /remember FACT, /unpin WHAT and /profile manage the memory.\n"
     "/right, /wrong THE ANSWER and /unknown (it couldn't have known) mark the last reply.\n"
-    "/why shows what was loaded for the last reply. Ctrl-C stops a reply. /quit or Ctrl-D leaves."
+    "/why shows what the model was given for the last reply. Ctrl-C stops a reply. /quit or Ctrl-D leaves."
 )
 _VERDICTS: dict[str, Verdict] = {"/right": "right", "/wrong": "wrong", "/unknown": "unknowable"}
 _JSON_FIELDS = ("text", "refused", "faults", "fault_probability", "loaded", "finish_reason")
@@ -72,25 +73,29 @@ def chat(
         import readline  # noqa: F401  (Importing it gives `input` line editing and history.)
     with _connect(first, db, scope, embedder, warm=True) as talk:
         note(_HELP)
-        last: list[Event] = []
+        last: list[Event] = []  # Of the model's last reply.
+        offer = ""  # The id of the list that ends what is on the screen.
         while (text := _read_line()) not in (None, "/quit", "/exit"):
             if text == "/why":
                 note(printable(explain(last)) or "There is no reply to explain yet.")
             elif text and text.split()[0] in _VERDICTS:
                 with _surviving():
                     _mark(last, text, db, scope)
-            elif text and text.startswith("/") and text[1:].isalpha():
+            elif text and text.startswith("/") and text.split()[0][1:].isalpha() and not _is_for_memory(text):
                 note(_HELP)
             elif text:
                 with _surviving():
-                    last, _ = _follow(talk(_request(text, options)), show)
-                    show_sources(cited(last))
-                    if isinstance(start := last[0], Started) and start.privacy != privacy:
+                    request, offer = _request(text, options | {"offer": offer}), ""
+                    events, done = _follow(talk(request), show)
+                    show_sources(cited(events))
+                    offer = show_notices(events)
+                    last = events if done.prompts else last
+                    if done.prompts and isinstance(start := events[0], Started) and start.privacy != privacy:
                         note(f"\nThe daemon's mode is {start.privacy}, so this was not stored.")
 
 
 def ask(
-    question: Annotated[str, Argument()],
+    question: Annotated[str, Argument(help="What to ask.")],
     model: ModelName = None,
     adapter: Adapter = None,
     caution: Caution = 0.0,
@@ -114,7 +119,7 @@ def ask(
     else:
         show_sources(cited(events))
         print()
-    if Managed("asked") in events:
+    if any(isinstance(event, Managed) and event.offer for event in events):
         note("`ask` takes no answer, so nothing is erased. Say it in `pagefault chat`.", "yellow")
 
 
@@ -125,6 +130,11 @@ def take_turn(session: Session, model: "AnyModel", text: str) -> Answer | None:
         show_sources(answer.sources)
         return answer
     return None
+
+
+def _is_for_memory(text: str) -> bool:
+    command = read_command(text)
+    return command is not None and command.action != "help"
 
 
 def _mark(last: list[Event], text: str, db: Path | None, scope: str) -> None:

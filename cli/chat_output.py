@@ -1,13 +1,15 @@
 """A turn's events, as the terminal shows them."""
 
 from collections.abc import Iterable
+from itertools import zip_longest
 from textwrap import shorten
 from typing import Any
 
-from ..kernel import Memory
+from ..kernel import Limits, Memory
+from ..kernel.profile import NEVER_FAULT
 from ..kernel.text.dates import write_day
 from ..kernel.text.encoding import printable
-from ..runtime.events import Done, Event, Faulted, Handled, Paged, Reloaded, Started, Token
+from ..runtime.events import Done, Event, Faulted, Handled, Managed, Paged, Reloaded, Started, Token
 from .terminal import note, notes
 
 _QUOTED = 90  # Characters of a source.
@@ -47,22 +49,48 @@ def cited(events: list[Event]) -> list[Memory]:
     return [loaded[id] for event in events if isinstance(event, Done) for id in event.sources if id in loaded]
 
 
+def show_notices(events: list[Event]) -> str:
+    """Under the reply, if there is one. Return the id of the list that they end with, if any."""
+    notices = [event for event in events if isinstance(event, Managed)]
+    above = "\n\n" if any(isinstance(event, Token) for event in events) else ""
+    if notices:
+        print(above + "\n\n".join(printable(each.text) for each in notices), end="", flush=True)
+    return notices[-1].offer["id"] if notices and notices[-1].offer else ""
+
+
 def explain(events: list[Event]) -> str:
-    lines: list[str] = []
-    for event in events:
-        match event:
-            case Paged(window, budget):
-                size = f"{len(window.memories)} memories and {len(window.recent)} recent turns"
-                lines[:0] = [f"{size}, {window.tokens} of {budget} tokens", window.text]
-            case Faulted(topic):
-                lines.append(f"Fault on “{topic}”")
-            case Handled(handler, request):
-                lines.append(f"{handler}: {request}")
-            case Reloaded(window):
-                lines.append(window.text)
-            case Done(fault_probability=probability) if probability is not None:
-                lines.append(f"Fault probability on the first page: {probability:.2f}")
-    return "\n".join(filter(None, lines))
+    """Each prompt as the model got it, and what came of it."""
+    if not events or not isinstance(done := events[-1], Done):
+        return ""
+    limits = Limits(**done.limits)  # type: ignore[arg-type]
+    window = next(event.window for event in events if isinstance(event, Paged))
+    lines = [
+        f"First page: {len(window.memories)} of at most {limits.memories} memories, {len(window.recent)} "
+        f"recent turns, {window.tokens} of at most {limits.tokens} tokens.",
+        f"Reloads: at most {limits.reloads}, each of {limits.reload_memories} memories in "
+        f"{limits.reload_tokens} tokens. Highlight: {'on' if limits.highlight else 'off'}.",
+        _threshold(done),
+    ]
+    faults = [event for event in events if isinstance(event, Faulted | Handled)]
+    for number, (prompt, fault) in enumerate(zip_longest(done.prompts, faults), 1):
+        lines += ["", f"===== Prompt {number} ====="]
+        lines += [f"--- {message['role']} ---\n{message['content']}" for message in prompt or ()]
+        if isinstance(fault, Faulted):
+            lines.append(f"===== Fault on “{fault.topic}”: {fault.reloaded} more loaded =====")
+        elif fault:
+            lines.append(f"===== {fault.handler}: {fault.request} =====")
+    return "\n".join(lines)
+
+
+def _threshold(done: Done) -> str:
+    chance = (
+        "" if done.fault_probability is None else f" On the first page it was {done.fault_probability:.3g}."
+    )
+    if done.threshold is None:
+        return f"No fault threshold: the model faults when it writes so.{chance}"
+    if done.threshold == NEVER_FAULT:
+        return f"The threshold is set so that the model never faults.{chance}"
+    return f"The model faults from a probability of {done.threshold:.3g}.{chance}"
 
 
 def introduce(choice: dict[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, MutableSequence, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -100,6 +100,8 @@ class Session:
         turns = dict.fromkeys([*seen, *(memory.id for memory in answer.window.recent)])
         shown = [*(memory.id for memory in answer.loaded), *turns, question.id]
         reply = self.message(answer.text, "assistant", loaded=shown, **_trace(answer, profile.limits, shown))
+        if ends := [memory.expiry for memory in answer.sources if memory.expiry]:
+            reply = replace(reply, expires_at=min(ends))  # Or it would go on telling what has expired.
         if answer.faults and self.may_store():
             store.annotate(question.id, topics=_topics(question, answer))
         needed = [id for id in shown if id not in never_stored]

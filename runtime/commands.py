@@ -1,247 +1,219 @@
-"""Managing memory by talking. Code does it and words the reply, so what is said is what happened.
+"""Managing memory in a chat. Code does it and words the notice, so what is said is what happened.
 
-A request to forget may quote the secret, and so does its preview. Neither is stored or shown to a model.
+A command, a list and a bare answer to one may quote a secret. None is stored or shown to a model.
 """
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from ..kernel import Limits, Memory
 from ..kernel.memory import DETAIL
 from ..kernel.prompt import Message
 from ..kernel.session import Session
-from ..kernel.store import Store, erasure
-from ..kernel.store.rows import CURRENT, digest
-from ..kernel.store.tunes import trained_on_erased
+from ..kernel.store import Store, finding
+from ..kernel.store.rows import digest
 from ..kernel.window import estimate_tokens
 from . import command_replies as replies
-from . import forgetting
+from . import offers
 from .events import Managed
-from .intents import Forget, Remember, ShowProfile, Unpin, recognize
-from .selection import Selection, read_selection
+from .forgetting import Listed
+from .intents import Intent, guess, read_command
+from .offers import Pending
+from .selection import Choosing, read_choosing
 from .subjects import Subject
 from .turns import QueuedTurn
 
-ANSWER_SECONDS = 600.0
-_MAX_OPEN = 64
+ANSWER_SECONDS = 600.0  # For a client that does not say which list it shows.
 
-_Key = tuple[str, str | int | None]  # A scope, and a session or the digest of a client's copy of the preview.
-
-
-@dataclass(frozen=True)
-class Outcome:
-    text: str
-    event: Managed
+_ASKS = re.compile(r"[?？]|^\s*1[.)]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class _Entry:
-    root: int
-    seqs: frozenset[int]
-    proposed: bool
+class Manager:
+    """For one turn."""
 
+    job: QueuedTurn
+    session: Session
+    limits: Callable[[], Limits]
+    drop_unstored: Callable[[], None]
 
-@dataclass(frozen=True)
-class _Question:
-    """A preview that waits for its answer. It names memories by `seq`, and holds none of their text."""
+    @property
+    def store(self) -> Store:
+        return self.session.kernel.store
 
-    entries: list[_Entry] | None  # None for the whole scope.
-    newest: int
-    asked_at: float
-
-
-class Commands:
-    def __init__(self, drop_unstored: Callable[[], None]) -> None:
-        self._drop_unstored = drop_unstored
-        self._open: dict[_Key, _Question] = {}
-
-    def answer(self, job: QueuedTurn, store: Store) -> Outcome | None:
-        """Act on the answer to a preview, if this message is one."""
-        key = _key(job)
-        selection = read_selection(job.request.text)
-        if not (selection and key and (key in self._open or job.client)):
+    def instead_of_reply(self) -> Managed | None:
+        """Carry out a command, or the answer to a list. None if the message is for the model."""
+        text = self.job.request.text
+        if command := read_command(text):
+            self.job.check()
+            self.withdraw()
+            return self._run(command)
+        if not (choosing := read_choosing(text)):
             return None
-        job.check()
-        question = self._open.pop(key, None)
-        if selection.verdict == "no":
-            return _unchanged(replies.KEPT)
-        if not question or time.monotonic() - question.asked_at > ANSWER_SECONDS:
-            return _unchanged(replies.LAPSED)
-        if barred := _barred(job):
-            return barred
-        outcome = _erase(store, question, selection)
-        if outcome.event.outcome == "erased" and (adapters := trained_on_erased(store)):
-            outcome = replace(
-                outcome, text=f"{outcome.text} {replies.still_trained([each.number for each in adapters])}"
-            )
-        if outcome.text in replies.ASKING_AGAIN:
-            self._open[key] = question
-        return outcome
+        self.job.check()
+        if pending := self._pending():
+            return self._answer(pending, choosing)
+        return _unchanged(replies.LAPSED) if self._named() and choosing.verdict != "no" else None
 
-    def withdraw(self, job: QueuedTurn) -> bool:
-        """The user has moved on, so a later yes is to something else. Return whether a preview was open."""
-        key = _key(job)
-        return bool(key and self._open.pop(key, None))
+    def withdraw(self) -> Managed | None:
+        """The user has moved on, so a later yes is to something else."""
+        pending = offers.find(self.store, self._named(), self._chat())
+        declined = offers.decline(self.store, pending.id) if pending else None
+        return declined if pending and pending.action != "pin" else None
 
-    def run(self, intent: Forget | Unpin | ShowProfile, job: QueuedTurn, session: Session) -> Outcome | None:
-        """None if the request turns out not to be about memory."""
-        job.check()
-        store = session.kernel.store
-        match intent:
-            case Forget():
-                return self._forget(intent, job, session)
-            case ShowProfile():
-                incognito = job.privacy == "incognito"
-                return (
-                    _unchanged(replies.INCOGNITO)
-                    if incognito
-                    else Outcome(replies.profile(store), Managed("shown"))
-                )
-            case Unpin(subject):
-                return _unpin(job, store, subject)
+    def beside_reply(self, question: Memory, reply: str) -> Managed | None:
+        """What the wording of a message that the model has answered may have asked for."""
+        intent = guess(question.content)
+        return self._run(intent, question, bool(_ASKS.search(reply))) if intent else None
 
-    def _forget(self, intent: Forget, job: QueuedTurn, session: Session) -> Outcome | None:
-        store = session.kernel.store
-        if intent.extent == "everything":
-            proposal, count = None, len(erasure.everything(store))
-        else:
-            proposal = _propose(intent, session)
-            count = sum(item.proposed or not intent.tentative for item in proposal.items)
+    def _run(self, intent: Intent, question: Memory | None = None, contested: bool = False) -> Managed | None:
+        if intent.action == "help":
+            return Managed("shown", replies.HELP)
+        if intent.action == "forget":
+            return self._forget(intent, question, contested)
+        if barred := self._barred(writing=intent.action != "profile"):
+            return barred if intent.certain else None
+        if intent.action == "profile":
+            return Managed("shown", replies.profile(self.store))
+        return self._unpin(intent) if intent.action == "unpin" else self._pin(intent, question, contested)
+
+    def _forget(self, intent: Intent, question: Memory | None, contested: bool) -> Managed | None:
         subject = Subject.of(intent.subject)
-        held = any(not intent.subject or subject.is_in(each.content) for each in session.unstored)
-        if intent.tentative and not (count or held or (subject.is_secret and subject.codes)):
-            return None
-        if held:  # They are no memories, so no leave is needed, and a yes might never come.
-            self._drop_unstored()
-            if proposal and not any(item.proposed for item in proposal.items):
-                return _unchanged(replies.DROPPED)
-        if barred := _barred(job):
+        held = [each.content for each in self.session.unstored if each is not question]
+        dropped = intent.certain and any(subject.touches(each) or not subject.terms for each in held)
+        if dropped:  # They are no memories, so no leave is needed, and a yes might never come.
+            self.drop_unstored()
+        barred = self._barred(writing=False) or self._read_only()
+        pending = None if barred else offers.propose(self.session.kernel, intent, self.session.id, question)
+        if pending and (pending.proposed or not pending.entries or not dropped):
+            # "Forget my diet" may be a figure of speech, as "forget my PIN" is not.
+            contested = contested and not (intent.certain and subject.is_secret and not intent.rest)
+            return offers.make(self.store, replace(pending, contested=contested), self._chat())
+        if dropped:
+            return _unchanged(replies.DROPPED)
+        return (barred or _unchanged(replies.NOT_FOUND)) if intent.certain else None
+
+    def _pin(self, intent: Intent, question: Memory | None, contested: bool) -> Managed:
+        said = re.sub(r"(?i)\b(?:remember|forget|keep|bear|mind)\b", "", intent.subject)
+        if question and Subject.of(said).names_something:
+            memory = question
+        elif intent.subject and not question:
+            memory = replace(self.session.message(intent.subject, "user"), type=DETAIL, pinned=True)
+        elif last := finding.last_said(self.store, self.session.id, question.id if question else ""):
+            (memory,) = last.values()
+        else:
+            return _unchanged(replies.NOTHING_TO_PIN)
+        if not intent.certain:
+            entry = Listed("1", list(self.store.seqs([memory.id]).values()), proposed=True)
+            return offers.make(self.store, Pending("pin", [entry], contested=contested), self._chat())
+
+        same = [
+            each for each in self.store.pinned().values() if digest(each.content) == digest(memory.content)
+        ]
+        if not (same or self.session.kernel.add([memory])):
+            self.store.pin(memory.id)
+        pinned, limits = [each.content for each in self.store.pinned().values()], self.limits()
+        crowds = 2 * len(pinned) > limits.memories or 2 * sum(map(estimate_tokens, pinned)) > limits.tokens
+        warning = f" {replies.crowded(len(pinned), limits.memories)}" if crowds else ""
+        return Managed("pinned", replies.PINNED + warning, [(same[0] if same else memory).id])
+
+    def _unpin(self, intent: Intent) -> Managed | None:
+        subject, pinned = Subject.of(intent.subject), [m for m in self.store.pinned().values() if m.pinned]
+        found = (
+            [m for m in pinned if subject.qualifier(m.content) is not None] if subject.terms else pinned[-1:]
+        )
+        for memory in found:
+            self.store.pin(memory.id, False)
+        if found:
+            return Managed("unpinned", replies.unpinned(found), [memory.id for memory in found])
+        return _unchanged(replies.NOTHING_TO_UNPIN) if intent.certain else None
+
+    def _answer(self, pending: Pending, choosing: Choosing) -> Managed | None:
+        if choosing.verdict == "no":
+            return None if pending.contested else offers.decline(self.store, pending.id)
+        if barred := self._barred(writing=pending.action == "pin") or self._read_only():
             return barred
-        if not count:
-            return _unchanged(replies.NOT_FOUND)
+        if self._chat() is not None and time.time() - pending.shown_at > ANSWER_SECONDS:
+            self.withdraw()
+            return _unchanged(replies.LAPSED)
+        labels = {entry.label for entry in pending.entries}
+        chosen = _with_letters(choosing.only, labels) or pending.proposed
+        chosen -= _with_letters(choosing.but, labels)
+        if pending.action == "erase-all":
+            clear = choosing == Choosing("everything", explicit=choosing.explicit)
+        else:
+            clear = bool(chosen) and choosing.only | choosing.but <= labels
+        if clear and (choosing.explicit or choosing.verdict == "everything" or not pending.contested):
+            return offers.accept(self.store, pending.id, chosen)
+        preface = replies.WHICH_QUESTION if clear else replies.UNCLEAR
+        return offers.make(self.store, replace(pending, contested=False), self._chat(), preface)
 
-        text = replies.preview(proposal) if proposal else replies.preview_everything(count, store.scope)
-        entries = None
-        if proposal:
-            entries = [_Entry(i.seq, frozenset({i.seq, *i.dependents}), i.proposed) for i in proposal.items]
-        (newest,) = store.execute("SELECT max(seq) FROM memories").fetchone()
-        key = (job.scope, digest(text) if job.client else job.request.session)
-        self._open[key] = _Question(entries, newest, time.monotonic())
-        if len(self._open) > _MAX_OPEN:
-            del self._open[next(iter(self._open))]
-        return Outcome(text, Managed("asked"))
+    def _pending(self) -> Pending | None:
+        """The list that the user had before their eyes when they sent this message."""
+        pending = offers.find(self.store, self._named(), self._chat())
+        sent_at = time.time() - (time.perf_counter() - self.job.asked_at)
+        return pending if pending and (self._chat() is None or pending.shown_at < sent_at) else None
+
+    def _named(self) -> str | None:
+        """A front end's user sees the list that ends the last reply."""
+        if not self.job.client:
+            return self.job.request.offer
+        last = self.job.client.history[-1:]
+        return replies.offer_in(last[0]["content"]) if last and last[0]["role"] == "assistant" else None
+
+    def _chat(self) -> str | None:
+        """For a client that names no list: where its next message will be."""
+        request = self.job.request
+        return None if self.job.client or request.offer is not None else request.session or ""
+
+    def _barred(self, *, writing: bool) -> Managed | None:
+        if self.job.privacy == "incognito":
+            return _unchanged(replies.INCOGNITO)
+        if writing and self.job.privacy != "persistent":
+            return self._read_only() or _unchanged(replies.PAUSED)
+        return None
+
+    def _read_only(self) -> Managed | None:
+        read_only = self.job.client and self.job.request.privacy != "persistent"
+        return _unchanged(replies.READ_ONLY) if read_only else None
 
 
-def pin(intent: Remember, job: QueuedTurn, session: Session, question: Memory, limits: Limits) -> Outcome:
-    """Store the message, and its fact as a pinned detail that goes when the message does."""
-    store = session.kernel.store
-    source = question if intent.fact else next(iter(_last_message(session, question.id).values()), None)
-    if not session.may_store():
-        return _barred(job) or _unchanged(replies.not_pinned(job.privacy))
-    if source is None:
-        return _unchanged(replies.NOTHING_TO_PIN)
-    text = intent.fact or source.content
-    fact = replace(session.message(text, "user", sources=[source.id]), type=DETAIL, pinned=True)
-    session.kernel.add([question] if store.duplicate_of(fact) else [question, fact])
-    pinned = [each.content for each in store.pinned().values()]
-    crowds = 2 * len(pinned) > limits.memories or 2 * sum(map(estimate_tokens, pinned)) > limits.tokens
-    warning = f" {replies.crowded(len(pinned), limits.memories)}" if crowds else ""
-    return Outcome(replies.PINNED + warning, Managed("pinned"))
+def is_for_code(text: str) -> bool:
+    """Whether it is a command, or could be the answer to a list."""
+    return bool(read_command(text) or read_choosing(text))
 
 
 def without_commands(history: Sequence[Message]) -> list[Message]:
-    """A client's history without the exchanges that were never stored, which may quote what was erased."""
-    dropped: set[int] = set()
-    for at, (said, reply) in enumerate(pairwise(history)):
-        if said["role"] == "user" and reply["role"] == "assistant":
-            intent, text = recognize(said["content"]), reply["content"]
-            unstored = isinstance(intent, ShowProfile) or (
-                isinstance(intent, Forget) and not intent.tentative
-            )
-            if unstored or text == replies.KEPT or text.startswith(replies.UNSTORED):
-                dropped |= {at, at + 1}
-    return [message for at, message in enumerate(history) if at not in dropped]
+    """A client's history without our notices, and without the messages that only a notice answered."""
+    kept: list[Message] = []
+    for message in history:
+        reply, notice = replies.split_notice(message["content"])
+        if message["role"] == "assistant" and notice:
+            if reply or "tool_calls" in message:
+                kept.append(message | {"content": reply})
+            elif kept and kept[-1]["role"] == "user" and is_for_code(kept[-1]["content"]):
+                kept.pop()
+        elif message["role"] != "user" or not read_command(message["content"]):
+            kept.append(message)
+    return kept
 
 
 def since_erasure(history: Sequence[Message]) -> Sequence[Message]:
     """A client still holds what was erased. Shown that, the model would repeat it into the store."""
     erasures = [
         at
-        for at, m in enumerate(history)
-        if m["role"] == "assistant" and m["content"].startswith(replies.ERASED)
+        for at, each in enumerate(history)
+        if each["role"] == "assistant" and each["content"].startswith(replies.LEAD + replies.ERASED)
     ]
     return history[erasures[-1] + 1 :] if erasures else history
 
 
-def _key(job: QueuedTurn) -> _Key | None:
-    """A client of the OpenAI API has no session. Its chat is the one whose last reply is the preview."""
-    if not job.client:
-        return job.scope, job.request.session
-    said = (each["content"] for each in reversed(job.client.history) if each["role"] == "assistant")
-    last = next((text for text in said if text not in replies.ASKING_AGAIN), "")
-    return (job.scope, digest(last)) if last.startswith(replies.ASKING) else None
+def _with_letters(named: frozenset[str], labels: set[str]) -> set[str]:
+    """A number stands for its lettered entries too."""
+    return {label for label in labels if label in named or (label[:-1] in named and label[-1].isalpha())}
 
 
-def _barred(job: QueuedTurn) -> Outcome | None:
-    if job.privacy == "incognito":
-        return _unchanged(replies.INCOGNITO)
-    return _unchanged(replies.READ_ONLY) if job.client and job.request.privacy != "persistent" else None
-
-
-def _propose(intent: Forget, session: Session) -> forgetting.Proposal:
-    store = session.kernel.store
-    if intent.extent == "subject":
-        return forgetting.propose(session.kernel, intent.subject)
-    if intent.extent == "last message":
-        return forgetting.propose_messages(store, _last_message(session))
-    return forgetting.propose_messages(store, dict(store.scan("session_id = :session", session=session.id)))
-
-
-def _last_message(session: Session, besides: str = "") -> dict[int, Memory]:
-    """The user's last message in this session, if it was stored."""
-    if not session.may_store() and any(each.session_id == session.id for each in session.unstored):
-        return {}
-    said = f"session_id = :session AND position NOT NULL AND source_role = 'user' AND {CURRENT}"
-    found = session.kernel.store.scan(
-        f"{said} AND id != :id", "position DESC", 1, session=session.id, id=besides
-    )
-    return dict(found)
-
-
-def _erase(store: Store, question: _Question, selection: Selection) -> Outcome:
-    if question.entries is None:
-        if selection.verdict != "everything":
-            return Outcome(replies.NEEDS_EVERYTHING, Managed("asked"))
-        return Outcome(replies.erased(erasure.forget_scope(store)), Managed("erased"))
-    entries = dict(enumerate(question.entries, 1))
-    proposed = {number for number, entry in entries.items() if entry.proposed}
-    numbers = selection.numbers if selection.verdict == "only" else proposed - selection.numbers
-    if selection.verdict == "unclear" or not numbers or not selection.numbers <= entries.keys():
-        return Outcome(replies.UNCLEAR if proposed else replies.NEEDS_NUMBERS, Managed("asked"))
-    picked = [entries[number] for number in numbers]
-    shown = frozenset().union(*(entry.seqs for entry in picked))
-    erased = forgetting.erase(store, [entry.root for entry in picked], shown, question.newest)
-    kept = [number for number, entry in entries.items() if entry.root not in shown]
-    return Outcome(replies.erased(len(erased), kept), Managed("erased"))
-
-
-def _unpin(job: QueuedTurn, store: Store, text: str) -> Outcome | None:
-    subject = Subject.of(text)
-    found = [each for each in store.pinned().values() if each.pinned and subject.is_in(each.content)]
-    if not found and not text.lower().startswith(("my ", "that ")):
-        return None  # "Unpin the dependencies."
-    if job.privacy != "persistent":
-        return _barred(job) or _unchanged(replies.NOT_UNPINNED)
-    for memory in found:
-        store.correct(memory.id, memory.content, pinned=False)
-    return (
-        Outcome(replies.unpinned(found), Managed("unpinned"))
-        if found
-        else _unchanged(replies.NOTHING_TO_UNPIN)
-    )
-
-
-def _unchanged(text: str) -> Outcome:
-    return Outcome(text, Managed("unchanged"))
+def _unchanged(text: str) -> Managed:
+    return Managed("unchanged", text)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from typing_extensions import TypedDict  # Pydantic takes no other before Python 3.12.
+
 from ..kernel import Fault, Window
 from ..kernel.loop import Event as LoopEvent
 from ..kernel.loop import FinishReason, ToolCall
@@ -62,11 +64,37 @@ class Handled:
     problem: str
 
 
+OfferAction = Literal["erase", "erase-all", "pin"]
+
+
+class OfferEntry(TypedDict):
+    label: str  # "1", or "1a" for what leans on that.
+    under: str | None
+    proposed: bool  # A plain yes takes it.
+    id: str
+    kind: str
+    day: str
+    text: str  # An excerpt.
+    more: int  # How many further memories it stands for.
+
+
+class Offer(TypedDict):
+    """A list that waits for the user's consent."""
+
+    id: str
+    action: OfferAction
+    title: str
+    entries: list[OfferEntry]
+
+
 @dataclass(frozen=True)
 class Managed:
     """What came of a request to manage memory. After `asked`, the next message may be the answer."""
 
     outcome: Literal["asked", "erased", "pinned", "unpinned", "shown", "unchanged"]
+    text: str = ""  # The notice, in Markdown.
+    ids: list[str] = field(default_factory=list)  # What was erased, pinned or unpinned.
+    offer: Offer | None = None
 
 
 @dataclass(frozen=True)

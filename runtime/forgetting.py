@@ -1,232 +1,262 @@
-"""Finding all that a request to forget would erase, and erasing what the user then picks."""
+"""Finding what a request to forget may mean, and making a list of it. Nothing here erases."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
+from string import ascii_lowercase
 
 from ..kernel import Kernel, Memory
-from ..kernel.memory import DRIVEN, MESSAGE, SUMMARY
-from ..kernel.store import Store, derived, erasure
-from ..kernel.store.rows import among, fold
-from ..kernel.text.words import stems, telling_words
-from .subjects import Subject, holds, is_anothers, is_code
+from ..kernel.memory import MESSAGE, SUMMARY
+from ..kernel.store import Store, derived, erasure, finding
+from ..kernel.store.quotes import codes_in
+from ..kernel.store.rows import fold
+from ..kernel.text.words import stems
+from .intents import clauses, guess
+from .subjects import UNCLEAR, Subject
 
 MAX_ITEMS = 40  # A longer list would be confirmed unread.
 _MAX_OFFERED = 5
+_MAX_UNDER = 6
 _CLOSEST = 3
-_CANDIDATES = 500
-_OWN = f"type NOT GLOB '{DRIVEN}*'"  # Indexed code is no part of the conversation.
+_FOLLOWED = 200  # The latest matches, whose next messages are read.
+_SHORT = 120  # Characters of a message that only gives a value.
 _SEVERAL = re.compile(r"(?:,? and|,) (?=(?:my|our|the) )", re.IGNORECASE)
-_REFERS_BACK = re.compile(r"\b(?:it|that|meant|typo)\b", re.IGNORECASE)
+# "241", "sorry, it's 241", "they upped it to 100 a month".
+_GIVES_NUMBER = re.compile(
+    r"^(?!.*\b(?:my|our|the)\b)(?:(?:\S+ |.*\b(?:it|that|meant|now)\b.* )?\S*(?:\d|[a-z]\d\S*)$"
+    r"|.*\w it\b(?!['’]s| is| was).*\d)"
+)
+_GIVES_WORD = re.compile(r"\bit(?:['’]?s| is)(?: actually| now)? \S+$")
+_REFERS_BACK = re.compile(r"\b(?:it|that|they)\b.*\d")
 
 Found = dict[int, Memory]  # By `seq`.
 
 
 @dataclass(frozen=True)
-class Item:
-    """A numbered entry of the list that the user is shown."""
+class Listed:
+    """An entry of the list. What leans on entry 1 is listed as 1a, 1b and so on."""
 
-    seq: int
-    memory: Memory
-    dependents: Found  # Its other versions, what was formed from it, and the replies that repeat it.
-    proposed: bool  # A plain yes erases it. Otherwise it is only offered, and goes by its number.
-
-
-@dataclass(frozen=True)
-class Proposal:
-    items: list[Item]
-    unlisted: int = 0  # Matches beyond `MAX_ITEMS`.
+    label: str
+    seqs: list[int]  # One, but where the list is cut short.
+    proposed: bool  # A plain yes erases it. Otherwise it is only offered, and goes by its label.
 
 
-def propose(kernel: Kernel, text: str) -> Proposal:
-    """What is stored about the subject that `text` names, or about each of several."""
-    parts = _SEVERAL.split(text)
-    found = [_find(kernel, part) for part in parts]
-    sure, unsure = ({seq: m for each in tier for seq, m in each.items()} for tier in zip(*found, strict=True))
-    return _list(kernel.store, sure, unsure)
+def about(kernel: Kernel, text: str, besides: str = "") -> tuple[Found, Found]:
+    """What is surely about the subject that `text` names, or each of several, and what may be."""
+    if memory := kernel.store.get(text):
+        return kernel.store.lineage(memory.id), {}
+    sure: Found = {}
+    unsure: Found = {}
+    for part in _SEVERAL.split(text)[:10]:
+        for tier, found in zip((sure, unsure), _find(kernel, part, besides), strict=True):
+            tier.update((seq, each) for seq, each in found.items() if each.id != besides)
+    return sure, unsure
 
 
-def propose_messages(store: Store, messages: Mapping[int, Memory]) -> Proposal:
-    """These messages, and other copies of any code in them."""
-    copies = (
-        _holding(store, code) for each in messages.values() if not _is_reply(each) for code in _codes(each)
-    )
-    found = {seq: memory for each in (messages, *copies) for seq, memory in each.items()}
-    return _list(store, found, {})
+def copies_of(store: Store, messages: Found) -> Found:
+    """What holds a code that the user gave in these."""
+    codes = {code for each in messages.values() if not _is_reply(each) for code in codes_in(each.content)}
+    return finding.holding(store, codes)
 
 
-def erase(store: Store, roots: Iterable[int], shown: Iterable[int], newest: int) -> list[Memory]:
-    """Erase what was `shown`, and what has come of the `roots` since the store's `newest` memory then."""
-    doomed = dict(store.scan(f"seq {among('seqs')}", expired=True, seqs=list(shown)))
-    for root in store.fetch(roots).values():
-        doomed |= {seq: each for seq, each in erasure.doomed_with(store, root.id).items() if seq > newest}
-    with store.transaction():
-        doomed |= derived.withdraw(store, {seq: each for seq, each in doomed.items() if each.type != SUMMARY})
-    erasure.erase(store, doomed, "delete")
-    return list(doomed.values())
+def giving_away(subject: Subject, found: Found) -> Callable[[str], bool]:
+    """A test for a clause that repeats a value in what was `found`, or only gives one."""
+    values = subject.codes.union(*(_values(subject, each) for each in found.values()))
+
+    def test(clause: str) -> bool:
+        text = fold(clause).rstrip(".!,;")
+        return _gives_value(subject, text) or not values.isdisjoint({*codes_in(text), *text.split()})
+
+    return test
 
 
-def _find(kernel: Kernel, text: str) -> tuple[Found, Found]:
-    """What is surely about one subject, and what may be."""
+def make_list(
+    store: Store, sure: Found, unsure: Found, *, whole: bool = False, last: int = 0
+) -> list[Listed]:
+    """Past `MAX_ITEMS`, one entry stands for the rest. It is proposed only if the `whole` was asked for.
+
+    The memory at `last` is never cut off.
+    """
+    listed: list[Listed] = []
+    seen: set[int] = set()
+
+    def add(roots: Found, leaning: Found, proposed: bool) -> None:
+        fresh = {seq: each for seq, each in leaning.items() if seq not in seen}
+        seen.update(fresh, roots)
+        for root, under in _families(roots, fresh).items():
+            number = str(1 + sum(each.label.isdecimal() for each in listed))
+            groups = [[seq] for seq in under[: _MAX_UNDER - 1]] + [under[_MAX_UNDER - 1 :]]
+            listed.append(Listed(number, [root], proposed))
+            lettered = zip(ascii_lowercase, filter(None, groups), strict=False)
+            listed.extend(Listed(number + letter, seqs, proposed) for letter, seqs in lettered)
+
+    shown, rest = _cut(_roots(sure), MAX_ITEMS, last)
+    add(shown, _leaning(store, shown if rest else sure), True)
+    if seqs := [seq for seq in rest | _leaning(store, rest) if seq not in seen]:
+        seen.update(seqs)
+        listed.append(Listed(str(len(shown) + 1), seqs, whole))
+    others = _roots({seq: each for seq, each in unsure.items() if seq not in seen})
+    offered = _cut(others, _MAX_OFFERED if sure else MAX_ITEMS, last)[0]
+    add(offered, _leaning(store, offered), False)
+    return listed
+
+
+def _find(kernel: Kernel, text: str, besides: str) -> tuple[Found, Found]:
     store, subject = kernel.store, Subject.of(text)
-    candidates = _candidates(store, subject)
-    sure, unsure = _sort_matches(subject, {s: m for s, m in candidates.items() if subject.is_in(m.content)})
-    sure |= _sources(store, sure)
-    sure |= (follow_ups := _follow_ups(store, subject, sure))
+    candidates = finding.mentioning(store, subject.query, subject.terms)
+    candidates = {seq: each for seq, each in candidates.items() if each.id != besides}
+    matches, unsure = _sort_matches(subject, candidates)
+    sure = {seq: each for seq, each in matches.items() if not _is_reply(each)}
+    sure |= store.fetch(store.seqs(id for each in sure.values() for id in derived.sources(each)).values())
+    following, later = _follow_ups(store, subject, matches | sure)
+    sure |= following
 
-    values = set(subject.codes).union(
-        *(subject.values(m.content) for m in sure.values() if not _is_derived(m))
-    )
-    values |= {_last_word(memory) for memory in follow_ups.values()}
-    for value in sorted(values):
-        (sure if is_code(value) else unsure).update(_holding(store, value))
-    unsure |= _related(kernel, subject, text, sure, candidates)
+    values = {value for each in sure.values() if _is_statement(each) for value in _values(subject, each)}
+    copies = finding.holding(store, subject.codes.union(*map(codes_in, values)))
+    for value in sorted(value for value in values if not codes_in(value))[:MAX_ITEMS]:
+        holds = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)").search
+        found = store.fetch(store.index.containing(value)[-_FOLLOWED:]).items()
+        is_odd = re.search(r"[^\W\d][-_@#!]\w", value)  # As a passphrase is, and a word or a price is not.
+        (copies if is_odd else later).update((seq, each) for seq, each in found if holds(fold(each.content)))
+    sure |= {seq: each for seq, each in copies.items() if seq not in unsure or _is_reply(each)}
+    unsure = later | unsure | _related(kernel, text, sure, candidates) | matches
     return ({}, sure | unsure) if subject.is_former else (sure, unsure)
 
 
-def _candidates(store: Store, subject: Subject) -> Found:
-    """The index knows word forms, and the scan misses no copy and no other spelling, such as Wi-Fi."""
-    if not subject.terms:
-        return {}
-    terms = {f"term{at}": term for at, term in enumerate(subject.terms[:8])}
-    spelled = " AND ".join(f"instr(replace(lower(content), '-', ''), :{name})" for name in terms)
-    values = {"indexed": store.index.search(subject.query, _CANDIDATES), **terms}
-    return dict(store.scan(f"{_OWN} AND (seq {among('indexed')} OR ({spelled}))", **values))  # type: ignore[arg-type]
-
-
-def _sort_matches(subject: Subject, matches: Found) -> tuple[Found, Found]:
+def _sort_matches(subject: Subject, candidates: Found) -> tuple[Found, Found]:
     """Those about this very thing, and those about another of its kind, such as a sister's."""
-    qualifiers = {seq: subject.qualifier(memory.content) for seq, memory in matches.items()}
-    stated = {qualifiers[seq] for seq, memory in matches.items() if _is_statement(memory)}
-    meant: set[frozenset[str]] = {frozenset()}
-    if len(stated) == 1 and not any(map(is_anothers, stated)):
-        meant |= stated  # "My locker" is the gym locker, if there is no other.
-    sure = {seq: memory for seq, memory in matches.items() if qualifiers[seq] in meant}
-    return sure, {seq: memory for seq, memory in matches.items() if seq not in sure}
+    qualifiers = {}
+    for seq, memory in candidates.items():
+        if memory.type != SUMMARY and (qualifier := subject.qualifier(memory.content)) is not None:
+            by_another = subject.is_noun and memory.speaker and memory.source_role != "user"
+            qualifiers[seq] = qualifier | {UNCLEAR} if by_another else qualifier
+    stated = {
+        each for seq, each in qualifiers.items() if UNCLEAR not in each and _is_statement(candidates[seq])
+    }
+    # "My locker" is the gym locker, if there is no other.
+    meant = {frozenset[str](), *(stated if len(stated) == 1 else ())}
+    sure = {seq: candidates[seq] for seq, qualifier in qualifiers.items() if qualifier in meant}
+    return sure, {seq: candidates[seq] for seq in qualifiers if seq not in sure}
 
 
-def _sources(store: Store, found: Found) -> Found:
-    """The messages that facts were formed from. A summary's sources are about many things."""
-    ids = [id for memory in found.values() if memory.type != SUMMARY for id in derived.sources(memory)]
-    return store.fetch(store.seqs(ids).values())
-
-
-def _follow_ups(store: Store, subject: Subject, found: Found) -> Found:
-    """The messages that give a value without naming the subject: "sorry, it's 241"."""
-    following = (
-        "session_id = :session AND source_role IS NOT 'assistant' AND "
-        "position - (SELECT position FROM memories WHERE seq = :seq) BETWEEN 1 AND 2"
-    )
-    follow_ups: Found = {}
-    queue = list(found.items())[-MAX_ITEMS:]
+def _follow_ups(store: Store, subject: Subject, found: Found) -> tuple[Found, Found]:
+    """The messages that give a value without naming the subject, and those that may."""
+    sure: Found = {}
+    unsure: Found = {}
+    queue = sorted(found.items())[-_FOLLOWED:]
     for seq, memory in queue:
-        for at, later in store.scan(following, limit=1, session=memory.session_id, seq=seq):
-            if at not in found and at not in follow_ups and _gives_value(later, memory, subject):
-                follow_ups[at] = later
+        asked = _is_reply(memory) and "?" in memory.content
+        for distance, (at, later) in enumerate(finding.said_after(store, seq, _CLOSEST).items()):
+            text = fold(later.content).rstrip(".!")
+            if at in found or at in sure or len(text) > _SHORT or not _is_statement(later):
+                continue
+            answers = asked and not distance
+            gives = _gives_value(subject, text)
+            leans = gives and not _is_reply(memory) and (not distance or " it " in text)
+            if leans or (answers and (gives or codes_in(text) or len(text.split()) <= 5)):
+                sure[at] = later
                 queue.append((at, later))
-    return follow_ups
+            elif answers or gives or _REFERS_BACK.search(text):
+                unsure[at] = later
+    return sure, unsure
 
 
-def _related(kernel: Kernel, subject: Subject, text: str, sure: Found, candidates: Found) -> Found:
-    """What may be meant too: corrections, a value beside part of the name, or else the pager's best."""
+def _gives_value(subject: Subject, text: str) -> bool:
+    return len(text) <= _SHORT and bool(
+        _GIVES_NUMBER.search(text) or (subject.is_secret and _GIVES_WORD.search(text))
+    )
+
+
+def _values(subject: Subject, memory: Memory) -> set[str]:
+    """What it says that the subject is: the numbers in that clause and, for a secret, its last word."""
+    text = fold(memory.content)
+    parts = [each for span in clauses(text) for each in text[slice(*span)].split(" and ")]
+    told = [each for each in parts if subject.touches(each)]
+    if not any(map(codes_in, told)) and len(text) < 200:
+        told = parts if codes_in(text) or not told else told
+    values = {value for each in told for value in (*codes_in(each), *re.findall(r"\b\d{3,}\b", each))}
+    if subject.is_secret and told and not values:
+        values = set(re.findall(r"(?:^|\bis |\bto |['’]s |: )(?:now )?[\"“']?(\S+?)\W*$", told[-1]))
+    if grouped := [value for value in values if value.isdecimal() and value not in text]:
+        values -= {value for value in values if any(value in whole != value for whole in grouped)}
+    return values
+
+
+def _related(kernel: Kernel, text: str, sure: Found, candidates: Found) -> Found:
+    """What may be meant too: later changes, a code beside part of the name, or else the pager's best."""
     hits = [hit for hit in kernel.explain(text, 30, 100_000)[1] if hit.reason != "pinned" or hit.seq in sure]
     related = {each.seq: each.memory for hit in hits if hit.seq in sure for each in hit.newer}
-    related |= {seq: memory for seq, memory in candidates.items() if _may_give_value(memory, subject)}
     if not any(map(_is_statement, sure.values())):
-        related |= [(hit.seq, hit.memory) for hit in hits if _is_statement(hit.memory)][:_CLOSEST]
-    return {
+        related |= [(hit.seq, hit.memory) for hit in hits if _may_be_meant(hit.memory)][:_CLOSEST]
+        related |= islice(
+            ((seq, each) for seq, each in candidates.items() if codes_in(each.content)), _CLOSEST
+        )
+    return {seq: each for seq, each in related.items() if _is_statement(each)}
+
+
+def _leaning(store: Store, memories: Found) -> Found:
+    """With the right answers that were given under a reply that goes."""
+    if not memories:
+        return {}
+    leaning = erasure.with_all_that_leans(store, memories)
+    asked = [
+        id for each in leaning.values() if _is_reply(each) for id in each.metadata.get("loaded", [])[-1:]
+    ]
+    return leaning | {
+        seq: each for seq, each in derived.formed_from(store, asked).items() if each.type == MESSAGE
+    }
+
+
+def _roots(found: Found) -> Found:
+    """What people said, statements first, so that what rests on it can be listed under it."""
+    ids = {each.id for each in found.values()}
+    replaced = {each.supersedes for each in found.values()}
+    roots = {
         seq: each
-        for seq, each in related.items()
-        if _is_statement(each) and not subject.qualifier(each.content)
+        for seq, each in found.items()
+        if not _is_reply(each) and each.id not in replaced and ids.isdisjoint(derived.sources(each))
     }
+    return dict(sorted((roots or found).items(), key=lambda each: not _is_statement(each[1])))
 
 
-def _list(store: Store, sure: Found, unsure: Found) -> Proposal:
-    """What people said comes first, so that what rests on it is listed under it."""
-    items: list[Item] = []
-    listed: set[int] = set()
-    unlisted = 0
-    for found, proposed, most in (
-        (sure, True, MAX_ITEMS),
-        (unsure, False, _MAX_OFFERED if sure else MAX_ITEMS),
-    ):
-        end = len(items) + most
-        for seq, memory in sorted(
-            found.items(), key=lambda e: (_is_derived(e[1]), not _is_statement(e[1]), e[0])
-        ):
-            if seq in listed or (seq in sure and not proposed):
-                continue
-            if len(items) == end:
-                unlisted += proposed
-                continue
-            dependents = _dependents(store, seq, memory, sure)
-            items.append(Item(seq, memory, dependents, proposed))
-            listed |= {seq, *dependents}
-    return Proposal(items, unlisted)
+def _cut(roots: Found, count: int, last: int) -> tuple[Found, Found]:
+    others = [(seq, each) for seq, each in roots.items() if seq != last]
+    return dict(others[:count]) | ({last: roots[last]} if last in roots else {}), dict(others[count:])
 
 
-def _dependents(store: Store, seq: int, memory: Memory, sure: Found) -> Found:
-    """As for `memory delete`, but sparing a reply whose shared words it had from a memory that stays."""
-    doomed = erasure.doomed_with(store, memory.id)
-    told = set().union(
-        *(stems(each.content) for each in doomed.values() if each is memory or not _is_derived(each))
-    )
-
-    def repeats(reply: Memory) -> bool:
-        seen = store.fetch(store.seqs(reply.metadata.get("loaded", ())).values())
-        staying = [
-            each for at, each in seen.items() if at not in sure and at not in doomed and not _is_reply(each)
-        ]
-        return bool((stems(reply.content) & told).difference(*(stems(each.content) for each in staying)))
-
-    return {
-        at: each
-        for at, each in doomed.items()
-        if at != seq and (not _is_reply(each) or at in sure or _is_reply(memory) or repeats(each))
-    }
-
-
-def _holding(store: Store, value: str) -> Found:
-    where = f"{_OWN} AND (instr(lower(content), :value) OR seq {among('indexed')})"
-    found = store.scan(where, expired=False, value=value, indexed=store.index.search(value, _CANDIDATES))
-    return {seq: memory for seq, memory in found if holds(memory.content, value)}
+def _families(roots: Found, others: Found) -> dict[int, list[int]]:
+    """Each of the others goes under the root that it cites, or else shares most with, or else follows."""
+    families: dict[int, list[int]] = {seq: [] for seq in roots}
+    held = {seq: (codes_in(each.content), stems(each.content)) for seq, each in roots.items()}
+    for seq, memory in others.items():
+        if seq not in roots:
+            codes, said, cited = codes_in(memory.content), stems(memory.content), derived.sources(memory)
+            nearness = {
+                root: (
+                    roots[root].id in cited,
+                    len(codes & its),
+                    len(said & words),
+                    root < seq,
+                    -abs(seq - root),
+                )
+                for root, (its, words) in held.items()
+            }
+            families[max(nearness, key=nearness.__getitem__)].append(seq)
+    return families
 
 
-def _codes(memory: Memory) -> Sequence[str]:
-    return sorted(Subject.of(memory.content).codes)[:_CLOSEST] if len(memory.content) < 1000 else ()
-
-
-def _gives_value(memory: Memory, before: Memory, subject: Subject) -> bool:
-    """Whether it is little more than a value like the one `before`, and names nothing else that has one."""
-    text, value = memory.content, _last_word(memory)
-    if len(text) > 80 or not _is_statement(memory) or len(value) < 2 or not re.search(r"\d", value):
-        return False
-    earlier = subject.values(before.content) or {_last_word(before)}
-    alike = any(abs(len(each) - len(value)) <= 2 and each.isdigit() == value.isdigit() for each in earlier)
-    if not alike and re.search(r"\d", before.content):
-        return False
-    if re.search(r"(?i)\b(?:my|our|the)\b", text):
-        return subject.touches(text) and not subject.qualifier(text)
-    return len(text.split()) == 1 or bool(_REFERS_BACK.search(text) and len(telling_words(text)) <= 5)
-
-
-def _may_give_value(memory: Memory, subject: Subject) -> bool:
-    """As "the wifi is otter77" and "the password is otter" do, for a wifi password."""
-    values = subject.values(memory.content)
-    return bool(values) and (subject.terms[-1] in stems(memory.content) or any(map(is_code, values)))
-
-
-def _last_word(memory: Memory) -> str:
-    return fold(memory.content).split()[-1].strip(".!\"'")
+def _may_be_meant(memory: Memory) -> bool:
+    return _is_statement(memory) and len(stems(memory.content)) > 1
 
 
 def _is_reply(memory: Memory) -> bool:
     return memory.type == MESSAGE and memory.source_role == "assistant"
 
 
-def _is_derived(memory: Memory) -> bool:
-    return _is_reply(memory) or bool(derived.sources(memory))
-
-
 def _is_statement(memory: Memory) -> bool:
-    return not (_is_derived(memory) or memory.driven or memory.content.rstrip().endswith("?"))
+    """The user's own word on something: no reply, formed fact, question or earlier request to forget."""
+    formed = memory.type != MESSAGE and derived.sources(memory)
+    if _is_reply(memory) or formed or memory.driven or memory.content.rstrip().endswith("?"):
+        return False
+    return not ((intent := guess(memory.content)) and intent.action == "forget" and not intent.rest)

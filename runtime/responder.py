@@ -2,34 +2,34 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from urllib.parse import unquote
 from uuid import uuid4
 
+from ..inference.endpoints import is_remote
 from ..inference.generation import LocalModel
 from ..inference.keys import find_key
 from ..inference.models import AnyModel, token_counter
 from ..inference.options import check_options
 from ..inference.remote import Image
 from ..inference.sampling import Sampling
-from ..kernel import Kernel, Memory, Model, PagefaultError, Window
+from ..kernel import Kernel, Limits, Memory, Model, PagefaultError, Profile, Reply, Window
 from ..kernel.forming import tasks as forming
 from ..kernel.loop import Finish
 from ..kernel.prompt import Message
 from ..kernel.protocol import REFUSAL, screen
 from ..kernel.session import Session
-from ..kernel.store import Store
+from ..kernel.store import Store, erasure, finding, prompts, scopes
 from ..tools.toolbox import Toolbox
 from . import client_chats, command_replies, media
-from .claims import TruthfulModel
-from .client_prompts import ClientModel, alternating
-from .commands import Commands, Outcome, pin, since_erasure, without_commands
+from .client_prompts import ClientModel, whole_chat
+from .commands import Manager, since_erasure, without_commands
 from .errors import Interrupted
-from .events import Done, Event, Loading, Paged, Timings, Token, Usage, relay_to
-from .intents import Remember, recognize
+from .events import Done, Event, Loading, Managed, Paged, Timings, Token, Usage, relay_to
 from .models import Choice, ModelLoader, choose, limits_of, personalised
 from .monitoring import MonitoredModel, monitor
 from .settings import Privacy, Settings
@@ -51,41 +51,31 @@ class Responder:
         self.toolbox = Toolbox(find_key)
         self.unstored: dict[tuple[str, Privacy], deque[Memory]] = {}  # Turns that a privacy mode kept out.
         self.unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
-        self._commands = Commands(self._drop_unstored)
+        with suppress(PagefaultError):  # The next request to forget tries again, and says what is wrong.
+            erasure.finish(loader.store)  # A crash may have cut one short.
 
     def converse(self, job: QueuedTurn, settings: Settings, kernel: Kernel) -> Done:
-        """A request to manage memory is answered by code, and any other message by the model."""
+        """Code answers a command, and the model any other message, with code's notices beside its reply."""
         place = None
         if client := job.client:
-            history, resumed = without_commands(client.history), bool(client.tool_messages)
-            place = client_chats.locate(kernel.store, history, job.request.text, resumed=resumed)
+            history = without_commands(client.history)
+            place = client_chats.locate(kernel.store, history, job.request.text, resumed=client.resumed)
         session = self._session(job, kernel, place)
-        typed = not client or client.typed
-        if typed and (outcome := self._commands.answer(job, kernel.store)):
-            return _report(job, settings, outcome)
-        withdrawn = typed and self._commands.withdraw(job)
-        intent = recognize(job.request.text) if typed and not job.request.image else None
-        remember = intent if isinstance(intent, Remember) else None
-        if (
-            intent
-            and not isinstance(intent, Remember)
-            and (outcome := self._commands.run(intent, job, session))
-        ):
-            return _report(job, settings, outcome)
+        if client and not client.typed:
+            return self._ask_model(job, settings, session, place)[1]
 
-        image = media.decode_image(job.request.image) if job.request.image else None
-        question = _question(job, session, place, image)
-        if remember and not remember.needs_reply:
-            return self._pin(job, settings, session, question, remember)
-        done = self._ask_model(job, settings, session, question, image, pins=bool(remember))
-        notices = [command_replies.KEPT] if withdrawn else []
-        if remember:
-            outcome = pin(remember, job, session, question, limits_of(choice_for(job.request, settings)))
-            job.emit(outcome.event)
-            notices.append(outcome.text)
-        if postscript := "".join(f"\n\n{notice}" for notice in notices):
-            job.emit(Token(postscript))
-        return replace(done, text=done.text + postscript)
+        def limits() -> Limits:
+            return limits_of(choice_for(job.request, settings))
+
+        manager = Manager(job, session, limits, self._drop_unstored)
+        if notice := manager.instead_of_reply():
+            done = _with_notices(job, Done(""), notice)
+            job.emit(Paged(Window(), limits().tokens))  # So that the events are those of any other turn.
+            return done
+        earlier = manager.withdraw(), self._on_upgrade(job, settings, kernel.store)
+        question, done = self._ask_model(job, settings, session, place)
+        notice = manager.beside_reply(question, done.text)
+        return _with_notices(job, done, *(() if notice and notice.offer else earlier), notice)
 
     def form_again(self, store: Store, settings: Settings) -> None:
         """After a correction, which withdrew what was formed from the old words."""
@@ -104,38 +94,32 @@ class Responder:
         if self.loader.cache:
             self.loader.cache.decoder.clear()
 
-    def _pin(
-        self, job: QueuedTurn, settings: Settings, session: Session, question: Memory, intent: Remember
-    ) -> Done:
-        choice = self._choice(job, settings)
-        outcome = pin(intent, job, session, question, limits_of(choice))
-        reply = session.message(outcome.text, "assistant", loaded=[question.id])
-        stored = session.keep(question, reply)
-        if stored and job.request.form and choice == self.loader.choice:
-            self.unformed[job.scope] = session.id
-        return replace(
-            _report(job, settings, outcome), stored=stored, question_id=question.id, reply_id=reply.id
-        )
+    def _on_upgrade(self, job: QueuedTurn, settings: Settings, store: Store) -> Managed | None:
+        """For a front end's user, once, if what they said to an earlier version may seem to be gone."""
+        name = job.scope.removeprefix(f"{self.loader.store.scope}/")
+        is_new = name != job.scope and not settings.owners and not store.changes().writes
+        if is_new and scopes.began_without_users(store):
+            return Managed("shown", command_replies.before_users(unquote(name)))
+        return None
 
     def _ask_model(
-        self,
-        job: QueuedTurn,
-        settings: Settings,
-        session: Session,
-        question: Memory,
-        image: Image | None,
-        *,
-        pins: bool,
-    ) -> Done:
-        with session.receiving(question), _marking_a_stop(job, session, question):
+        self, job: QueuedTurn, settings: Settings, session: Session, place: client_chats.Place | None
+    ) -> tuple[Memory, Done]:
+        store = session.kernel.store
+        image = media.decode_image(job.request.image) if job.request.image else None
+        question = _question(job, session, place, image)
+        with session.receiving(question), _marking_no_reply(job, session, question):
+            job.received()
             if image:
-                media.keep_image(session.kernel.store, question, image)
+                media.keep_image(store, question, image)
             model = self._model(job, settings, image)
             choice = self.loader.choice
-            done = self._answer(job, settings, session, question, model, pins)
+            if choice and is_remote(choice.model) and session.may_store():
+                store.annotate(question.id, said_to=choice.model)  # Forming sends it nothing else.
+            done = self._answer(job, settings, session, question, model)
         if done.stored and job.request.form and choice == self.loader.choice:
             self.unformed[job.scope] = session.id
-        return done
+        return question, done
 
     def _choice(self, job: QueuedTurn, settings: Settings) -> Choice:
         return personalised(choice_for(job.request, settings), self.loader.store.path, job.scope)
@@ -166,25 +150,15 @@ class Responder:
         return model.with_caution(job.request.caution)
 
     def _answer(
-        self,
-        job: QueuedTurn,
-        settings: Settings,
-        session: Session,
-        question: Memory,
-        model: AnyModel,
-        pins: bool,
+        self, job: QueuedTurn, settings: Settings, session: Session, question: Memory, model: AnyModel
     ) -> Done:
         names = settings.handlers if job.request.handlers is None else job.request.handlers
         handlers = self.toolbox.handlers(names, job.confirm)
-        options = job.client.options if job.client else {}
         monitored = monitor(model, job.check, while_silent=job.give_way)
-        speaker: Model = monitored
+        speaker: Model = (recorded := _Recorded(monitored))
         resent: dict[str, Any] = {}
         if job.client:
-            speaker, resent = _with_client(job.client, settings, session, question, model, monitored)
-        if "response_format" not in options:
-            has_tools = "tools" in options or any(handler.marker == "TOOL_NEEDED" for handler in handlers)
-            speaker = TruthfulModel(speaker, question.content, session.may_store, pins, has_tools)
+            speaker, resent = _with_client(job.client, settings, session, question, model, recorded)
         if cache := self.loader.cache:
             cache.private = True
         started, computed, token_times = time.perf_counter(), cache.decoder.computed if cache else 0, []
@@ -196,10 +170,20 @@ class Responder:
 
         turn = session.answer(question, speaker, on_event=relay_to(emit), handlers=handlers, **resent)
         total, answer = time.perf_counter() - started, turn.answer
+        private = not turn.stored or bool(handlers or (job.client and job.client.adds_text))
         if cache:
-            cache.private = not turn.stored or bool(handlers or (job.client and job.client.adds_text))
-        job.emit(Paged(answer.window, model.profile.limits.tokens))
+            cache.private = private
+        profile = model.profile
+        given: dict[str, Any] = {
+            "prompts": recorded.prompts,
+            "limits": asdict(profile.limits),
+            "threshold": profile.threshold,
+        }
+        if turn.reply and not private:
+            prompts.keep(session.kernel.store, turn.reply.id, given)
+        job.emit(Paged(answer.window, profile.limits.tokens))
         return Done(
+            **given,
             text=answer.text,
             refused=answer.refused,
             faults=[fault.topic for fault in answer.faults],
@@ -224,11 +208,9 @@ class Responder:
 
     def pass_through(self, job: QueuedTurn, client: ClientChat, settings: Settings) -> Done:
         """Pass a client's own request straight to the model. Nothing is recalled or stored."""
-        system = [Message(role="system", content=client.instructions)] if client.instructions else []
         with self.loader.untuned(self._model(job, settings)) as model:
             monitored = monitor(model, job.check, while_silent=job.give_way)
-            asked = Message(role="user", content=client.wrapped or job.request.text)
-            reply = monitored.reply(alternating([*system, *client.history, asked, *client.tool_messages]))
+            reply = monitored.reply(whole_chat(client, job.request.text))
             text, finish = "".join(screen(reply.pieces)), reply.finish()
         self.loader.side_decoder = None  # It holds the client's whole chat, with all that was not stored.
         job.emit(Token(text := text if text or finish.tool_calls else REFUSAL))
@@ -247,13 +229,31 @@ def _question(
     return replace(session.message(job.request.text, "user", **metadata), id=job.id)
 
 
+@dataclass(frozen=True)
+class _Recorded:
+    """A model that keeps what it is given."""
+
+    model: MonitoredModel
+    prompts: list[list[Message]] = field(default_factory=list)
+
+    @property
+    def profile(self) -> Profile:
+        return self.model.profile
+
+    def reply(self, messages: Sequence[Message]) -> Reply:
+        self.prompts.append(list(messages))
+        return self.model.reply(messages)
+
+
 @contextmanager
-def _marking_a_stop(job: QueuedTurn, session: Session, question: Memory) -> Iterator[None]:
+def _marking_no_reply(job: QueuedTurn, session: Session, question: Memory) -> Iterator[None]:
     try:
         yield
-    except Interrupted:
+    except Exception as error:
         if session.may_store() and not job.client:  # A front end may send the same message again.
-            session.kernel.store.annotate(question.id, stopped=True)
+            with suppress(PagefaultError):  # The store itself may be what failed.
+                mark = "stopped" if isinstance(error, Interrupted) else "failed"
+                session.kernel.store.annotate(question.id, **{mark: True})
         raise
 
 
@@ -267,26 +267,29 @@ def _with_client(
     if isinstance(model, LocalModel):  # Its template is not given tools.
         history = [Message(role=m["role"], content=m["content"]) for m in history if m["role"] != "tool"]
         history = [message for message in history if message["content"]]
-    known = client_chats.match_history(session, history, question)
+    known = client_chats.match_history(session, history, question, client.private)
     # Asked again, a question gets a fresh reply. The earlier ones stay: they may be another chat's.
     earlier = [reply.id for reply in client_chats.replies_to(session.kernel.store, question)]
     told = {"recent": known.recent, "seen": known.stored, "exclude": earlier, "may_keep": known.allows}
     return ClientModel(inner, replace(client, history=history), question.content, room), told
 
 
-def _report(job: QueuedTurn, settings: Settings, outcome: Outcome) -> Done:
-    """The events of any other turn, so that a client need not know of these."""
-    job.emit(Token(outcome.text))
-    job.emit(outcome.event)
-    job.emit(Paged(Window(), limits_of(choice_for(job.request, settings)).tokens))
-    return Done(outcome.text)
+def _with_notices(job: QueuedTurn, done: Done, *notices: Managed | None) -> Done:
+    """A client that does not draw them itself gets them as text too, under the reply."""
+    shown = [each for each in notices if each]
+    if shown and job.request.offer is None:
+        text = command_replies.LEAD + "\n\n".join(each.text for each in shown)
+        job.emit(Token(text := f"\n\n{text}" if done.text else text))
+        done = replace(done, text=done.text + text)
+    for notice in shown:
+        job.emit(notice)
+    return done
 
 
 def _ongoing(store: Store, unstored: deque[Memory]) -> str | None:
     """The session that the timeline is in, which a restart does not end."""
     since = datetime.now(UTC) - SESSION_GAP
-    where = "source = :chat AND position NOT NULL AND at > :since"
-    last = store.select(where, "at DESC", 1, chat=forming.CHAT, since=since.timestamp())
+    last = finding.last_message(store, forming.CHAT, since.timestamp())
     return next((each.session_id for each in (*last, *reversed(unstored)) if each.when > since), None)
 
 

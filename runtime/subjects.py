@@ -1,133 +1,131 @@
-"""Whether a text is about what the user asked to forget, and which value it gives for that."""
+"""Whether a text is about what the user asked to forget. A wrong guess changes only what is ticked."""
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self
 
-from ..kernel.store.rows import fold
+from ..kernel.people import relation_of
+from ..kernel.store.quotes import codes_in
+from ..kernel.text.sentences import sentences
 from ..kernel.text.words import STOP_WORDS, stem, stems, telling_words, vocabulary, words
 
-_VAGUE = stems("detail info information stuff thing fact everything anything ever")
-_FORMER = vocabulary("old previous former earlier")
+UNCLEAR = "?"  # In a qualifier: it may be someone else's, or no such thing at all.
+
+# Words of the request that do not name its subject.
+_ASKING = stems("""
+    detail info information data stuff thing fact bit everything anything ever know tell say give share send
+    type mention remember memory message last earlier mistake accident conversation chat session whole entire
+    whoops oops sorry hey hi actually pls forever permanently completely
+""")
+_FORMER = vocabulary("old previous former")
 _NEUTRAL = _FORMER | vocabulary("new current latest actual real correct updated")
 _SECRETS = stems("password passcode passphrase pin code key token secret login combination")
-_DETERMINERS = vocabulary("my our the his her their a an")
-_NOT_THE_USERS = vocabulary("his her their s email ip")  # `s` is what "sister's" leaves.
+_OWN, _ANOTHERS = vocabulary("my our the your"), vocabulary("his her their s email")  # "Ann's" leaves `s`.
 # What a text is about without saying so, and a word by which to search for such a text.
 _IMPLIED = (
     (re.compile(r"\b(?:i|we)(?: now)? live (?:at|in|on)\b"), "address", "live"),
     (re.compile(r"\bi was born\b"), "birthday", "born"),
     (re.compile(r"\bi (?:now )?earn\b"), "salary", "earn"),
-    (re.compile(r"\b(?:is|['’]s) (?:called|named)\b"), "name", ""),
-    (re.compile(r"(?:\bis|['’]s|:) (?:now )?[#+]?\d"), "number", ""),
+    (re.compile(r"\bis called\b"), "name", ""),
+    (re.compile(r"\d"), "number", ""),
 )
-_TOKEN = re.compile(r"[^\s,;“”\"'`*()]+")
-_ORDINARY = re.compile(
-    r"(?:19|20)\d\d|\d+(?:st|nd|rd|th|am|pm|k|kg|km|mg|s)|[£$€].*|[\d.]*[05]0|\d+[:/.]\d\w*"
-)
-_NEAR = 25  # Words. Further apart, two words of a subject are not about each other.
 
 
 @dataclass(frozen=True)
 class Subject:
-    terms: tuple[str, ...]  # Stems, the head noun last.
+    terms: tuple[str, ...]  # Stems.
     codes: frozenset[str]  # Values that the request itself quotes.
     query: str  # For the keyword index.
+    is_noun: bool  # "My address", and so not "to address".
     is_former: bool  # "My old address": only the user can say which that is.
 
     @classmethod
     def of(cls, text: str) -> Self:
-        codes = frozenset(filter(is_code, _tokens(text)))
-        name, _, value = fold(text).partition(" is ")
-        if not (codes & set(_tokens(value)) or stems(name) & _SECRETS):
-            name = fold(text)  # "My sister is pregnant" is not about all that concerns her.
-        name = " ".join(token for token in _tokens(name.replace("'s ", " ")) if token not in codes)
+        name, _, value = text.partition(" is ")
+        if not (codes_in(value) or stems(name) & _SECRETS):
+            name = text  # "My sister is pregnant" is not about all that concerns her.
+        if codes_in(name):
+            name = " ".join(token for token in name.split() if not re.search(r"\d", token))
         named = [word for word in telling_words(_unhyphenated(name)) if word not in _NEUTRAL]
-        terms = tuple(dict.fromkeys(term for term in map(stem, named) if term not in _VAGUE))
+        terms = tuple(dict.fromkeys(term for term in map(stem, named) if term not in _ASKING))
         also = [search for _, word, search in _IMPLIED if stem(word) in terms]
-        return cls(terms, codes, " ".join([name, *named, *also]), not _FORMER.isdisjoint(words(name)))
+        query = " ".join(word for word in (*words(name), *named) if stem(word) not in _ASKING)
+        every = set(words(name))
+        return cls(
+            terms,
+            frozenset(codes_in(text)),
+            " ".join([query, *also]),
+            bool(every & _OWN),
+            bool(every & _FORMER),
+        )
+
+    @property
+    def names_something(self) -> bool:
+        return bool(self.terms or self.codes)
 
     @property
     def is_secret(self) -> bool:
         return not _SECRETS.isdisjoint(self.terms)
 
-    def is_in(self, text: str) -> bool:
-        """Whether all its words are there, close together."""
-        wanted = set(self.terms) - _implied(text)
-        for spelling in {text, _unhyphenated(text)} if self.terms else ():
-            last_at: dict[str, int] = {}
-            for at, word in enumerate(words(spelling)):
-                if (term := stem(word)) in wanted:
-                    last_at[term] = at
-                if len(last_at) == len(wanted) and at - min(last_at.values(), default=at) <= _NEAR:
-                    return True
-        return False
-
     def touches(self, text: str) -> bool:
-        return not stems(f"{text} {_unhyphenated(text)}").isdisjoint(self.terms)
+        return not _stems(text).isdisjoint(self.terms)
 
-    def qualifier(self, text: str) -> frozenset[str]:
-        """The words that make it another thing of the kind: "office" in "the office locker"."""
-        every = words(re.sub(r"(?<=\w)(?<!\bit)(?<!hat)(?<!ere)['’]s\b", " s", _unhyphenated(text).lower()))
+    def qualifier(self, text: str) -> frozenset[str] | None:
+        """The words that make it another of the kind, as in "the office locker". None if it is not there."""
+        found = [self._qualifier(each) for each in sentences(text) if self._is_in(each)]
+        if found or not (len(text) < 300 and self._is_in(text)):
+            return min(found, key=len, default=None)
+        return frozenset({UNCLEAR})
+
+    def _is_in(self, text: str) -> bool:
+        lower, several = text.lower(), len(self.terms) > 1
+        implied = {stem(word) for told, word, own in _IMPLIED if (own or several) and told.search(lower)}
+        return bool(self.terms) and _stems(text) | implied >= set(self.terms)
+
+    def _qualifier(self, sentence: str) -> frozenset[str]:
+        every = words(
+            re.sub(r"(?<=\w)(?<!\bit)(?<!hat)(?<!ere)['’]s\b", " s", _unhyphenated(sentence).lower())
+        )
         found: dict[str, list[frozenset[str]]] = {}
         for at, word in enumerate(every):
             if (term := stem(word)) in self.terms:
-                found.setdefault(term, []).append(self._modifiers(every[max(at - 4, 0) : at]))
+                found.setdefault(term, []).append(
+                    self._around(every[max(at - 4, 0) : at], every[at + 1 : at + 6])
+                )
         # A word that stands unqualified even once is about this thing too.
-        return frozenset().union(*(each[0] for each in found.values() if all(each)))
+        return frozenset().union(*(min(each, key=len) for each in found.values()))
 
-    def values(self, text: str) -> set[str]:
-        """What the text says that it is: the numbers and codes after it or, for a secret, any word."""
-        values: set[str] = set()
-        for sentence in re.split(r"(?<=[.!?])\s+|\n", text):
-            tokens = _tokens(sentence)
-            named = [at for at, token in enumerate(tokens) if self.touches(token)]
-            if not named:
-                continue
-            rest = tokens[named[0] + 1 : named[-1] + 9]
-            rest = rest[: next((at for at, token in enumerate(rest) if token in ("and", "but", "my")), None)]
-            values |= {token for token in rest if len(token) >= 3 and re.search(r"[\d@]", token)}
-            given = re.search(r"(?:\bis|\bto|[:=]) (?:now )?(\S+(?: \S+){0,3})$", " ".join(rest))
-            if given and self.is_secret and telling_words(given[1]):
-                values |= set() if values & set(rest) else {given[1]}
-        return values
-
-    def _modifiers(self, before: list[str]) -> frozenset[str]:
-        found: set[str] = set()
-        for word in reversed(before):
-            if word in _DETERMINERS:
-                own = {each for each in found if stem(each) not in self.terms} - _NEUTRAL
-                return frozenset((own if own != {"s"} else set()) | ({word} & _NOT_THE_USERS))
-            if word in STOP_WORDS:
-                break
-            found.add(word)
-        owner = before[-2:-1] if before[-1:] == ["s"] else []  # "Anna's locker"
-        return frozenset({*owner, "s"} if owner and stem(owner[0]) not in self.terms else ())
+    def _around(self, before: list[str], after: list[str]) -> frozenset[str]:
+        """The rest of the noun phrase: "my gym PIN", "Ann's PIN", "the PIN for my mum's card"."""
+        phrase = list(takewhile(_is_modifier, reversed(before)))
+        opener = before[-len(phrase) - 1] if len(phrase) < len(before) else ""
+        if opener not in _OWN | _ANOTHERS and "s" not in phrase:
+            is_verb = opener or set(phrase) - _NEUTRAL or _OWN.intersection(after[:1])
+            phrase = [UNCLEAR] if is_verb and self.is_noun and len(self.terms) == 1 else []
+        if (
+            self.is_noun
+            and after[1:]
+            and (after[0] in ("for", "of") or (after[0] in ("at", "on") and after[1] in _OWN))
+        ):
+            owner = list(takewhile(_is_modifier, after[2:] if after[1] in _OWN else after[1:]))
+            phrase += owner if after[1] in _OWN or self.touches(after[1]) else [UNCLEAR]
+        others = {
+            word for word in (*phrase, *_ANOTHERS & {opener}) if stem(word) not in self.terms
+        } - _NEUTRAL
+        if others == {"s"}:  # The request names the owner itself.
+            return frozenset()
+        return frozenset(others | {UNCLEAR for word in others if word in _ANOTHERS or relation_of(word)})
 
 
-def is_anothers(qualifier: frozenset[str]) -> bool:
-    return not _NOT_THE_USERS.isdisjoint(qualifier)
+def _is_modifier(word: str) -> bool:
+    return word not in STOP_WORDS
 
 
-def is_code(value: str) -> bool:
-    """Whether it is so unusual that any text which holds it repeats it, as a year or a price does not."""
-    if re.search(r"[\d@]", value):
-        return len(value) >= 4 and not _ORDINARY.fullmatch(value)
-    return len(re.findall(r"[-_!#%& ]", value)) >= 2 and STOP_WORDS.isdisjoint(value.split())
-
-
-def holds(text: str, value: str) -> bool:
-    return bool(re.search(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", fold(text)))
-
-
-def _tokens(text: str) -> list[str]:
-    return [bare for token in _TOKEN.findall(fold(text)) if (bare := token.rstrip(".!?"))]
+def _stems(text: str) -> set[str]:
+    return stems(f"{text} {_unhyphenated(text)}" if "-" in text else text)
 
 
 def _unhyphenated(text: str) -> str:
     """Wi-Fi is wifi."""
     return re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", "", text)
-
-
-def _implied(text: str) -> set[str]:
-    return {stem(word) for pattern, word, _ in _IMPLIED if pattern.search(text.lower())}

@@ -160,10 +160,12 @@ def _rarity(store: Store, memories: Mapping[int, Memory]) -> Callable[[str], boo
         "AND (seq < :first OR source_role IS NOT 'assistant' AND type = 'message')"
     )
 
+    first = min(memories, default=0)
+
     @cache
     def is_rare(word: str) -> bool:
         others = [seq for seq in store.index.search(word, _CANDIDATES) if seq not in memories]
-        return bool(store.execute(sql, seqs=others, first=min(memories)).fetchone()[0] < _COMMON)
+        return bool(store.execute(sql, seqs=others, first=first).fetchone()[0] < _COMMON)
 
     return is_rare
 

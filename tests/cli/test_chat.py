@@ -48,6 +48,8 @@ def test_chat_outlives_a_failed_turn_explains_itself_and_prints_no_escape_codes(
         "chat", "--model", api.model, "--no-form", lines=[FACT, "Pool?", "/why", "Hi", "/quit", "Unread"]
     )
     assert all(text in done.stderr for text in ("Gone", "fault on “locker”", "Fault on “locker”"))
+    assert all(each["content"] in done.stderr for each in api.requests[1].body["messages"])
+    assert "of at most 30 memories" in done.stderr and "No fault threshold" in done.stderr
     assert "Hello" in done.stdout and "\x1b" not in done.stdout and "CONTEXT" not in done.stdout
     assert len(api.requests) == 3
 
@@ -130,7 +132,7 @@ def test_chat_forgets_on_a_yes_and_ask_says_that_it_cannot(api, pagefault_home):
     assert "nothing is erased" in run("ask", request, *options).stderr
     run("chat", *options, "--no-form", lines=["yes", request])
     assert FACT in stored(pagefault_home)
-    done = run("chat", *options, "--no-form", lines=[request, "yes"])
+    done = run("chat", *options, "--no-form", lines=["/forget my gym locker", "/why", "yes"])
     assert FACT in done.stdout and "Erased for good" in done.stdout
     assert b"is 5821" not in on_disk()
 
