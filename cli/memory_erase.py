@@ -42,7 +42,7 @@ def delete(
         ids = [memory.id for memory in erased]
         others = erasure.still_holding(store, *(versions or erased[:1])) if erased else []
         scopes = quotes.scopes_holding(store, versions)
-        files, adapters = _name_backups(store, ids), name_adapters(store)
+        files, adapters = _name_backups(store, ids), name_adapters(store, ids)
     if others:
         named = " ".join(others[:_LISTED])
         note(f"Still said in {counted(len(others))}, which you can delete too: {named}", "yellow")
@@ -143,7 +143,7 @@ def _erase(
     ids = erasure.ids_of(store, seqs)
     erased = erase()
     _name_backups(store, ids)
-    name_adapters(store)
+    name_adapters(store, ids)
     report({"erased": erased}, f"Erased {counted(erased)}.", as_json)
 
 

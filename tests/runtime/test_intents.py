@@ -100,7 +100,8 @@ def test_a_command_is_a_whole_message():
         ("Yes, everything", Choosing("everything")),
         (
             "yes?|forget it|yes but not the bank one|yes no|keep 1, erase 2|keep 2|no 2|yes but 2|ok"
-            "|ok thanks|sure|thanks|all|everything|Thank you for everything|All good, thanks|2 people|58213|4-2|...|",
+            "|ok thanks|sure|thanks|all|everything|Thank you for everything|All good, thanks"
+            "|2 people|58213|4-2|...|",
             None,
         ),
     ],
@@ -111,11 +112,11 @@ def test_only_a_bare_answer_is_one(texts, choosing):
     )
 
 
-PARTS = [*"forget,remember,that,my,it,İ,please,yes,but,and,2,٢,-,:,.,?,\n,,deleted".split(","), ","]
+PARTS = "forget|remember|that|my|it|İ|please|yes|but|and|2|٢|-|:|.|?|,|\n||deleted"
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(strategies.lists(strategies.sampled_from(PARTS), max_size=8).map(" ".join))
+@given(strategies.lists(strategies.sampled_from(PARTS.split("|")), max_size=8).map(" ".join))
 def test_no_text_breaks_the_readers_and_the_clauses_are_all_of_it(text):
     guess(text), read_choosing(text), read_command(text)
     assert "".join(text[start:end] for start, end in clauses(text)) == text
