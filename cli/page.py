@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..kernel import Limits, PagefaultError
-from ..kernel.paging.packing import Hit
+from ..kernel import Hit, Limits, PagefaultError
 from ..kernel.text.encoding import printable
 from ..kernel.window import line
 from .memory_output import counted

@@ -1,13 +1,12 @@
 """What is remembered and what is loaded. Nothing here imports MLX."""
 
 from .continuity import ContinuityEngine
-from .drivers import Driver, Request, conversation
+from .drivers import Driver, Hit, Request, conversation
 from .errors import PagefaultError
 from .handlers import Handler
 from .kernel import Kernel
 from .loop import Answer, Fault, Model, Reply
 from .memory import Memory
-from .paging.packing import Hit
 from .profile import Limits, Profile
 from .window import Window
 

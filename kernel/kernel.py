@@ -9,18 +9,18 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from .drivers import Driver, Request, conversation, in_turn
+from .drivers import Depth, Driver, Hit, Request, conversation, in_turn
 from .errors import PagefaultError
 from .handlers import Handler
 from .loop import Answer, Event, Model, run_loop
 from .memory import Memory
 from .paging.highlight import highlighted
-from .paging.marking import MarkingPacker
 from .paging.models import Embedder
-from .paging.packing import Depth, Hit, Packer
+from .paging.packing import Packer, pinned_hits
 from .paging.query import second_query
 from .profile import Limits, Profile, profile_of
-from .prompt import LATEST_VERSION
+from .prompt import LATEST_VERSION, PromptTurn
+from .resident import with_room
 from .store import Store
 from .text.distances import Distances
 from .window import CountTokens, Window, estimate_tokens
@@ -154,7 +154,7 @@ class Kernel:
         recent: Sequence[Memory] = (),
         today: date | None = None,
     ) -> Window:
-        """At most `limit` memories and `budget` tokens, pinned memories and `recent` turns included."""
+        """At most `limit` memories and `recent` turns, and `budget` tokens. Pins count only as tokens."""
         return self._page(question, limit, budget, recent, today, explain=False)[0]
 
     def explain(
@@ -184,7 +184,7 @@ class Kernel:
         It searches with the question too, and with the names in the first page's best memory.
         """
         seen = [memory for window in loaded for memory in (*window.memories, *window.recent)]
-        recent = [turn for window in loaded for turn in window.recent]
+        recent = loaded[0].recent if loaded else []
         packer = self._packer(limits.reload_memories, limits.reload_tokens, question, today, topic)
         packer.skip(seen)
         wanted = len(seen) + limits.reload_memories
@@ -208,11 +208,13 @@ class Kernel:
         on_event: Callable[[Event], None] = lambda event: None,
         exclude: Collection[str] = (),
         brief: bool = False,
+        earlier: Sequence[PromptTurn] = (),
     ) -> Answer:
         """Answer through the fault-and-reload loop. It writes nothing.
 
         The model's own profile holds, but for a `profile` or `limits` given here. Memories with an id in
         `exclude`, such as the stored question itself, are not paged. `brief` asks for a few words.
+        `earlier` is the last answer's `turns`, which stay resident while there is room.
         """
         profile = profile or profile_of(model, limits)
         if profile.scope not in (None, self.store.scope):
@@ -233,6 +235,7 @@ class Kernel:
             today=today,
             on_event=on_event,
             brief=brief,
+            earlier=with_room(earlier, limits, kernel.count_tokens),
         )
 
     def close(self) -> None:
@@ -255,10 +258,10 @@ class Kernel:
         exclude: Collection[str] = (),
     ) -> tuple[Window, list[Hit]]:
         packer = self._packer(limit, budget, question, today)
-        pinned = [Hit(seq, memory, "pinned") for seq, memory in reversed(self.store.pinned().items())]
         request = Request(question, limit, recent, today, exclude, explain, depth=Depth.BELIEVED)
         hits, ranked = tee(self._hits(request))
-        return self._highlighted(packer.pack(hits, pinned, recent), question, ranked), packer.hits
+        window = packer.pack(hits, pinned_hits(self.store), recent)
+        return self._highlighted(window, question, ranked), [hit for hit, _ in packer.loaded]
 
     def _highlighted(self, window: Window, question: str, hits: Iterable[Hit]) -> Window:
         if not self.highlights or not (window.lines or window.recent):
@@ -274,6 +277,4 @@ class Kernel:
         if limit < 0 or budget < 0:
             raise PagefaultError(f"A window cannot hold {limit} memories in {budget} tokens.")
         distances = Distances.asked(question, today)
-        return MarkingPacker(
-            self.count_tokens, limit, budget, topic or question, self.prompt_version, distances
-        )
+        return Packer(self.count_tokens, limit, budget, topic or question, distances, self.prompt_version)

@@ -6,7 +6,7 @@ from datetime import date
 
 from .memory import IDENTITY, Memory
 from .protocol import defuse
-from .text.dates import annotate, write_day
+from .text.dates import annotate, day_name
 
 CountTokens = Callable[[str], int]
 
@@ -50,8 +50,8 @@ def is_resident(memory: Memory) -> bool:
     return (memory.pinned or memory.type == IDENTITY) and memory.status == "active"
 
 
-def header(memory: Memory) -> str:
-    return f"[{write_day(said)}]" if (said := memory.said_at) else _UNDATED
+def header(memory: Memory, weekday: bool = False) -> str:
+    return f"[{day_name(said, weekday)}]" if (said := memory.said_at) else _UNDATED
 
 
 def line(memory: Memory, dating: Callable[[str, date], str] = annotate) -> str:

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
+from ..drivers import Hit
 from ..memory import Memory
 from ..store import Store
 from .catalog import Floats, Places, View
 from .matching import Meaning
-from .packing import Hit
 from .query import Query
 from .ranker import KEYWORDS, Ranker
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..store.index import SearchIndex
-from ..store.passages import MAX_PASSAGES
+from ..text.passages import MAX_PASSAGES
 from ..text.words import stem
 from .catalog import Floats, Places, View
 from .matching import MAX_TERMS, Keywords, Meaning, Term, numbers, scaled, score_terms, standard_scores

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..store.index import SearchIndex
-from ..store.passages import LONG
 from ..store.traits import LAYOUT, Flag
+from ..text.passages import LONG
 
 Floats = NDArray[np.float32]
 Places = NDArray[np.intp]

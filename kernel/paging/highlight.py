@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import islice
 
+from ..drivers import Hit
 from ..text.distances import Distances
+from ..text.passages import excerpt
 from ..window import CountTokens, Window, line
-from .excerpts import excerpt
-from .packing import Hit
 
-_TOKENS = 44  # Of one line. A longer one is cut to the part that matches the question.
+_TOKENS = 64  # Of one line. A longer one is cut to the part that matches the question.
 _CLOSE = 0.6  # Of the best hit's belief.
 _ASKS_DATE = re.compile(r"\b(?:when|date|day|month|year|yesterday)\b", re.IGNORECASE)
 
@@ -25,7 +25,7 @@ def highlighted(window: Window, question: str, hits: Iterable[Hit], count_tokens
     distances = Distances.asked(question, None)
     ranked = list(islice((hit for hit in hits if hit.memory.id in shown), 2))
     chosen = ranked if distances and distances.compares else _with_rival(ranked, shown)
-    best = [hit.memory for hit in sorted(chosen, key=_order)]
+    best = [hit.memory for hit in sorted(chosen, key=lambda hit: hit.order)]
     lines = []
     for memory in best:
         header, text = shown[memory.id]
@@ -40,12 +40,8 @@ def _with_rival(ranked: list[Hit], shown: Collection[str]) -> list[Hit]:
         return []
     best, *rest = ranked
     close = [hit for hit in rest if (hit.belief or 0) >= _CLOSE * (best.belief or 1)]
-    rivals = [*sorted(best.newer, key=_order, reverse=True), *best.related, *close]
+    rivals = [*sorted(best.newer, key=lambda hit: hit.order, reverse=True), *best.related, *close]
     return [best, *[hit for hit in rivals if hit.memory.id in shown][:1]]
-
-
-def _order(hit: Hit) -> tuple[object, int]:
-    return hit.memory.when, hit.seq
 
 
 def _shortened(text: str, question: str, count_tokens: CountTokens) -> str:

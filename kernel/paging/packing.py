@@ -1,61 +1,72 @@
 """Fitting pinned memories, recent turns and ranked hits into one window, never past its budget."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import Enum
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from ..drivers import Hit
 from ..memory import Memory
+from ..profile import Limits
+from ..prompt import LATEST_VERSION, prompt_format
 from ..protocol import defuse
-from ..window import CountTokens, Window, header, lay_out, line
-from .excerpts import excerpt
+from ..store import Store
+from ..store.traits import is_formed
+from ..text.distances import Distances
+from ..text.passages import LONG, excerpt
+from ..window import CountTokens, Window, estimate_tokens, header, lay_out, line, marked
 
-_PINNED_SHARE = 2 / 3  # Of the window, at first. Each gets more if the hits leave room.
+_PINNED_SHARE = 2 / 3  # Of the tokens, at first. Each gets more if the hits leave room.
 _RECENT_SHARE = 1 / 2  # Of what the pinned memories leave.
 _MISSES = 20  # Hits in a row that did not fit, after which the window counts as full.
+_PASSAGE_TOKENS = 90  # The least of a long message that is loaded.
+_LARGEST_SHARE = 1 / 2  # Of the budget, for one message.
 
 
-class Depth(Enum):
-    """How far down the ranking to go."""
-
-    BELIEVED = "until the ranker's belief runs out"
-    EVIDENCE = "all but the answers that the assistant recalled"
-    ALL = "those too, at the end"
+def pinned_hits(store: Store) -> list[Hit]:
+    """The user's own before formed ones, and then the newest first."""
+    hits = [Hit(seq, memory, "pinned") for seq, memory in store.pinned().items()]
+    return sorted(hits, key=lambda hit: (not hit.memory.pinned and is_formed(hit.memory), -hit.seq))
 
 
-@dataclass(frozen=True)
-class Hit:
-    """A memory that the pager would load, and why."""
-
-    seq: int
-    memory: Memory
-    reason: str
-    score: float | None = None
-    signals: Mapping[str, float] = field(default_factory=dict)  # What each added to the score, if asked.
-    newer: Sequence["Hit"] = ()  # It is loaded with these, or not at all.
-    related: Sequence["Hit"] = ()  # These follow it, if there is room.
-    updates: Sequence[tuple[str, str]] = ()  # Among all of them: the ids of a statement and of its update.
-    belief: float | None = None  # Its share of the ranker's belief.
+def pins_left_out(store: Store, limits: Limits, count_tokens: CountTokens = estimate_tokens) -> list[Memory]:
+    """The pinned and identity memories that a full window has no room for, whole."""
+    pinned, packer = pinned_hits(store), Packer(count_tokens, 0, limits.tokens)
+    packer.load_pinned(pinned, _PINNED_SHARE)
+    whole = {_key(hit.memory) for hit, text in packer.loaded if text == line(hit.memory)}
+    return [hit.memory for hit in pinned if _key(hit.memory) not in whole]
 
 
 class Packer:
+    """`limit` counts hits and recent turns. Pinned memories take tokens, and none of those places."""
+
     def __init__(
-        self, count_tokens: CountTokens, limit: int, budget: int, question: str = "", prompt_version: int = 1
+        self,
+        count_tokens: CountTokens,
+        limit: int,
+        budget: int,
+        question: str = "",
+        distances: Distances | None = None,
+        prompt_version: int = LATEST_VERSION,
     ) -> None:
         self.prompt_version = prompt_version
-        self.count_tokens, self.limit, self.budget, self.question = count_tokens, limit, budget, question
-        self.hits: list[Hit] = []  # In the order of loading.
-        self._lines: list[str] = []
+        self.count_tokens, self.budget, self.question, self.distances = (
+            count_tokens,
+            budget,
+            question,
+            distances,
+        )
+        self.loaded: list[tuple[Hit, str]] = []  # Each with its line, in the order of loading.
+        self._places, self._tokens = limit, budget  # What is left. `_window` counts the whole again.
         self._turns: list[Memory] = []
-        self._tokens = 0  # The sum of the parts. `window` counts the whole.
+        self._updates: dict[tuple[str, str], None] = {}
         self._headers: set[str] = set()
-        self._ids: set[str] = set()
-        self._texts: set[str] = set()
+        self._ids: set[str] = set()  # In this window, or in an earlier one.
+        self._keys: set[str] = set()
 
     def pack(self, hits: Iterable[Hit], pinned: Sequence[Hit] = (), recent: Sequence[Memory] = ()) -> Window:
-        self._load_all(pinned, _PINNED_SHARE)
+        self.load_pinned(pinned, _PINNED_SHARE)
         self._keep_turns(recent, _RECENT_SHARE)
-        self._load_all(hits, 1)
-        self._load_all(pinned, 1)
+        self._load_hits(hits)
+        self.load_pinned(pinned, 1)
         self._keep_turns(recent, 1)
         return self._window()
 
@@ -63,45 +74,55 @@ class Packer:
         """These are loaded already, so neither they nor their copies will be."""
         for memory in memories:
             self._ids.add(memory.id)
-            self._texts.add(self._key(memory, line(memory)))
+            self._keys.add(_key(memory))
 
-    def _room(self, share: float) -> tuple[int, int]:
-        """A share of the memories and tokens that are left."""
-        places = self.limit - len(self.hits) - len(self._turns)
-        return round(places * share), int((self.budget - self._tokens) * share)
+    def load_pinned(self, pinned: Sequence[Hit], share: float) -> None:
+        room = int(self._tokens * share)
+        kept = self._tokens - room
+        for hit in pinned:
+            if self._tokens > kept and self._is_new(hit.memory):
+                self._load(hit, self._line(hit.memory, room), kept)
 
-    def _load_all(self, hits: Iterable[Hit], share: float) -> None:
-        places, room = self._room(share)
-        full, ceiling, misses = len(self.hits) + places, self._tokens + room, 0
-        for hit in hits if places > 0 and room > 0 else ():
-            group = self._group(hit, room)
+    def _load_hits(self, hits: Iterable[Hit]) -> None:
+        room, misses = self._tokens, 0
+        for hit in hits if self._places > 0 and room > 0 else ():
+            self._updates |= dict.fromkeys(hit.updates)
             # What is newer comes first, so whatever part of the group fits is safe to load.
-            for member, text in group:
-                if len(self.hits) == full or not self._load(member, text, ceiling):
+            group = [*sorted([*hit.newer, hit], key=lambda each: each.order, reverse=True), *hit.related]
+            if self.distances:
+                self.distances.relate((each.memory for each in group), hit.updates)
+            for each in (each for each in group if self._places and self._is_new(each.memory)):
+                if not self._load(each, self._line(self._passage(each.memory, hit.belief), room)):
                     misses += 1
                     break
-                misses = 0
-            if len(self.hits) == full or misses == _MISSES:
+                self._places, misses = self._places - 1, 0
+            if not self._places or misses == _MISSES:
                 return
 
-    def _group(self, hit: Hit, room: int) -> list[tuple[Hit, str]]:
-        newest_first = sorted([*hit.newer, hit], key=lambda each: -each.seq)
-        return [
-            (each, self._line(each.memory, room)) for each in newest_first if each.memory.id not in self._ids
-        ]
+    def _is_new(self, memory: Memory) -> bool:
+        return memory.id not in self._ids and _key(memory) not in self._keys
 
-    def _key(self, memory: Memory, text: str) -> str:
-        """Equal for copies."""
-        return text.casefold()
+    def _load(self, hit: Hit, text: str, kept: int = 0) -> bool:
+        if (cost := self._cost(hit.memory, text)) > self._tokens - kept:
+            return False
+        self._tokens -= cost
+        self.loaded.append((hit, text))
+        self._headers.add(self._header(hit.memory))
+        self.skip([hit.memory])
+        return True
 
-    def _write(self, memory: Memory) -> str:
-        return line(memory)
+    def _passage(self, memory: Memory, belief: float | None) -> Memory:
+        """The more the ranker believes in a long message, the more of it is loaded."""
+        if belief is None or len(memory.content) <= 5 * LONG:
+            return memory
+        return self._cut(memory, int(max(_PASSAGE_TOKENS, self.budget * min(belief, _LARGEST_SHARE))))
 
-    def _header(self, memory: Memory) -> str:
-        return header(memory)
+    def _cut(self, memory: Memory, tokens: int) -> Memory:
+        def fits(text: str) -> bool:
+            return len(text) < 20 * tokens and self.count_tokens(defuse(text)) <= tokens
 
-    def _lay_out(self, loaded: list[tuple[Hit, str]]) -> str:
-        return lay_out((hit.memory, text) for hit, text in loaded)
+        part = None if fits(memory.content) else excerpt(memory.content, self.question, fits)
+        return replace(memory, content=part) if part else memory
 
     def _line(self, memory: Memory, room: int) -> str:
         """The whole memory, or its relevant part if the whole could never fit."""
@@ -117,56 +138,70 @@ class Packer:
         part = excerpt(memory.content, self.question, fits)
         return self._write(replace(memory, content=part)) if part else text
 
+    def _write(self, memory: Memory) -> str:
+        return line(memory, self.distances.dating(memory)) if self.distances else line(memory)
+
+    def _header(self, memory: Memory) -> str:
+        weekday = prompt_format(self.prompt_version).weekdays
+        return self.distances.header(memory, weekday) if self.distances else header(memory, weekday)
+
     def _cost(self, memory: Memory, text: str) -> int:
         above = self._header(memory)
         is_new = memory.said_at and above not in self._headers
         return self.count_tokens(f"{above}\n{text}\n" if is_new else f"{text}\n")
 
-    def _load(self, hit: Hit, text: str, ceiling: int) -> bool:
-        if hit.memory.id in self._ids or (folded := self._key(hit.memory, text)) in self._texts:
-            return True
-        if self._tokens + (cost := self._cost(hit.memory, text)) > ceiling:
-            return False
-        self._tokens += cost
-        self.hits.append(hit)
-        self._lines.append(text)
-        self._ids.add(hit.memory.id)
-        self._texts.add(folded)
-        self._headers.add(self._header(hit.memory))
-        return True
-
     def _keep_turns(self, recent: Sequence[Memory], share: float) -> None:
         """The latest turns, with no gap. Older ones are demoted: they stay in the store, and can be paged."""
-        places, room = self._room(share)
-        for turn in list(reversed(recent))[len(self._turns) :][: max(places, 0)]:
+        places, room = round(self._places * share), int(self._tokens * share)
+        for turn in list(reversed(recent))[len(self._turns) :][:places]:
             if turn.id in self._ids:
                 return
-            kept = turn if self._turns else self._shortened(turn, room)
+            kept = turn if self._turns else self._cut(turn, room)
             if (cost := self.count_tokens(defuse(kept.content))) > room:
                 return
-            room -= cost
-            self._tokens += cost
+            room, self._tokens, self._places = room - cost, self._tokens - cost, self._places - 1
             self._turns.insert(0, kept)
             self.skip([turn])
 
-    def _shortened(self, turn: Memory, room: int) -> Memory:
-        def fits(text: str) -> bool:
-            return self.count_tokens(defuse(text)) <= room
-
-        part = None if fits(turn.content) else excerpt(turn.content, self.question, fits)
-        return replace(turn, content=part) if part else turn
-
     def _window(self) -> Window:
-        """A tokenizer need not count a text as the sum of its lines, so the whole has the last word."""
+        # A formed fact gives way to the words that it rests on, and to whatever has changed those.
+        words = self._ids | {earlier for earlier, later in self._updates if later in self._ids}
+        self.loaded = [
+            (hit, text)
+            for hit, text in self.loaded
+            if hit.reason != "pinned"
+            or not is_formed(hit.memory)
+            or words.isdisjoint(hit.memory.metadata["sources"])
+        ]
         spoken = sum(self.count_tokens(defuse(turn.content)) for turn in self._turns)
-        while True:
-            loaded = sorted(
-                zip(self.hits, self._lines, strict=True), key=lambda e: (e[0].memory.when, e[0].seq)
-            )
-            text = self._lay_out(loaded)
-            tokens = spoken + (self.count_tokens(text) if text else 0)
-            if tokens <= self.budget or not loaded:
-                return Window(
-                    [hit.memory for hit, _ in loaded], text, tokens, self._turns, self.prompt_version
-                )
-            del self.hits[-1], self._lines[-1]
+        # A tokenizer need not count a text as the sum of its lines, so the whole has the last word.
+        while (window := self._written(spoken)).tokens > self.budget and self.loaded:
+            self._ids.discard(self.loaded.pop()[0].memory.id)
+        return window
+
+    def _written(self, spoken: int) -> Window:
+        updates = [pair for pair in self._updates if self._ids.issuperset(pair)]
+        marks = {later: "later" for _, later in updates} | {earlier: "earlier" for earlier, _ in updates}
+        entries = [
+            (hit.memory, marked(text, marks[hit.memory.id]) if hit.memory.id in marks else text)
+            for hit, text in sorted(self.loaded, key=lambda entry: entry[0].order)
+        ]
+        believed = sorted((hit for hit, _ in self.loaded if hit.belief), key=lambda hit: -(hit.belief or 0))
+        notes = self.distances.between([hit.memory for hit in believed]) if self.distances else []
+        text = "\n".join([lay_out(entries, self._header), *notes])
+        return Window(
+            [memory for memory, _ in entries],
+            text,
+            spoken + (self.count_tokens(text) if text else 0),
+            self._turns,
+            self.prompt_version,
+            updates,
+            {memory.id: (self._header(memory), text) for memory, text in entries},
+        )
+
+
+def _key(memory: Memory) -> str:
+    """Equal for copies. The same words on another day may be another event, or a value that came back."""
+    return (
+        f"{header(memory)} {memory.speaker} {memory.source_role} {memory.subject} {memory.content}".casefold()
+    )

@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from ..drivers import in_turn
+from ..drivers import Depth, Hit, in_turn
 from ..memory import Memory
 from ..store import Store
 from ..store.database import explained, snapshot
@@ -17,7 +17,6 @@ from .catalog import Catalog, Places, View
 from .linker import Linker, shipped_linkers
 from .models import Embedder
 from .more_signals import measure_more
-from .packing import Depth, Hit
 from .query import asks_to_resume, looks_back, read_casual_query
 from .ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
 from .selection import Selection

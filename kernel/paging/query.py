@@ -7,7 +7,7 @@ from datetime import date
 
 from ..memory import Memory
 from ..store.rows import digest
-from ..text.dates import Mention, Period, date_mentions, named_period, relative_mentions, weekday_mentions
+from ..text.dates import Mention, Period, date_mentions, relative_mentions, span_of
 from ..text.words import content_words, vocabulary, words
 
 _MAX_WORDS = 48  # Of a pasted document, only the two ends are searched for.
@@ -93,7 +93,7 @@ def read_query(question: str, recent: Sequence[Memory], today: date, speakers: C
         weights = dict.fromkeys(_ends(content_words(words(text))), _CONTEXT_WEIGHT)
         weights |= dict.fromkeys(_ends(content_words(every)), 1.0)
     named = {word: key for word in weights if (key := digest(word)) in speakers}
-    period, faint = named_period(question, today), set(named)
+    period, faint = span_of(date_mentions(question, today)), set(named)
     if period:
         faint |= _words_of(question, date_mentions(question, today))
         # "Last month" meant another month in nearly every message that says it.
@@ -118,8 +118,6 @@ def read_casual_query(
 ) -> Query:
     """Version 2 also reads a bare weekday, and which kind of answer is wanted."""
     query, lower = read_query(question, recent, today, speakers), question.lower()
-    if not query.period and (days := weekday_mentions(question, today)):
-        query = replace(query, period=days[0].period)
     several, past = bool(_SEVERAL.search(lower)), bool(_PAST.search(lower))
     return replace(
         query,
@@ -152,7 +150,7 @@ def asks_to_resume(question: str) -> bool:
 
 def looks_back(question: str) -> bool:
     """Whether an outdated version of a memory could be the answer."""
-    return bool(_PAST.search(question.lower())) or named_period(question, date.today()) is not None
+    return bool(_PAST.search(question.lower())) or bool(date_mentions(question, date.today()))
 
 
 def _as_said_by(text: str, names: list[str]) -> str:

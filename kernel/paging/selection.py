@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..drivers import Depth, Hit
 from ..memory import Memory
 from ..store import Store
 from ..store.traits import Flag
 from .candidates import Candidates, Context, fetch_hits, with_newer
-from .packing import Depth, Hit
 from .ranker import Ranker
 from .statements import Statement
 from .updates import LIKELY, SURE, Option, Updates

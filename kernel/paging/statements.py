@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from ..memory import Memory
-from ..people import relation_of
 from ..text.dates import MONTHS, NUMBERS
+from ..text.people import relation_of
 from ..text.words import STOP_WORDS, stem, words
 
 _MAX_CHARACTERS = 600  # What a longer message changes, it nearly always says first.

@@ -12,9 +12,9 @@ from typing import Any
 
 from .. import corrections
 from ..memory import Memory
+from ..text.passages import LONG, MAX_PASSAGES, split_passages
 from ..text.words import content_words, words
 from . import traits
-from .passages import LONG, MAX_PASSAGES, split_passages
 from .rows import digest
 
 _SCOPE_BITS = 44

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..errors import PagefaultError
 from ..memory import Memory, in_utc
 from .database import explained
-from .rows import COLUMNS, CURRENT, VISIBLE, among, from_row
+from .rows import COLUMNS, CURRENT, NAMED, VISIBLE, among, from_row
 
 _CURRENT_VERSION = f"""
     SELECT coalesce(
@@ -120,9 +120,7 @@ class Reader:
         return self.select(turns, f"{order} DESC, seq DESC", count, session=session_id)[::-1]
 
     def changes(self) -> Changes:
-        return Changes(
-            *self.execute("SELECT writes, rewrites FROM scopes WHERE scope = :scope").fetchone() or ()
-        )
+        return Changes(*self.execute(f"SELECT writes, rewrites FROM scopes WHERE {NAMED}").fetchone() or ())
 
     def _memories(self, rows: sqlite3.Cursor) -> Iterator[tuple[int, Memory]]:
         with explained(self.path):

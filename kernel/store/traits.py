@@ -10,6 +10,7 @@ from ..memory import MESSAGE, SUMMARY, Memory
 from ..text.dates import relative_mentions
 from ..text.utterances import is_inquiry, is_request, rebuts
 from ..text.words import content_words, split_identifiers, vocabulary, words
+from .derived import FORMED, sources
 from .rows import digest
 
 # A record's fields, with codes that `struct` and NumPy both read.
@@ -111,6 +112,11 @@ def describe(seq: int, memory: Memory, every: list[str], corrects: Sequence[int]
         sum(flag for flag, holds in flags.items() if holds),
         *(min(count, 0xFF) for count in counts),
     )
+
+
+def is_formed(memory: Memory) -> bool:
+    """Whether a model wrote it from the user's words. Once the user edits it, it has no sources."""
+    return memory.source == FORMED and bool(sources(memory))
 
 
 def searchable(memory: Memory) -> str:

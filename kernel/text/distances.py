@@ -12,7 +12,7 @@ from dateutil.relativedelta import relativedelta
 
 from ..memory import Memory
 from ..window import header
-from .dates import Mention, Period, calendar_mentions, relative_mentions, write_day
+from .dates import TOLD_AS_PAST, Mention, Period, calendar_days, day_name, relative_mentions, write_day
 
 _UNITS = "(?:day|sleep|night|week|month|year)s"
 _ASKS_DISTANCE = re.compile(
@@ -28,7 +28,6 @@ _ORDINAL = re.compile(
     r"\bthe (\d\d?)(?:st|nd|rd|th)\b(?! (?:floor|time|grade|year|birthday|anniversary|place|one)\b)", re.I
 )
 _YEARLY = re.compile(r"\b(?:birthday|bday|anniversary)\b", re.I)
-_BEHIND = re.compile(r"\b(?:was|were|since|born|started|had|went|did|back (?:in|on))\b", re.I)
 _COMPARED = 3  # The likeliest memories, whose distances from each other are given.
 
 
@@ -57,10 +56,10 @@ class Distances:
             if earlier in by_id and (days := self._named_days(by_id[earlier])):
                 self._replaced[later] = days[-1]
 
-    def header(self, memory: Memory) -> str:
+    def header(self, memory: Memory, weekday: bool = False) -> str:
         if not (memory.said_at and self.today):
-            return header(memory)
-        return f"[{write_day(said := memory.said_at.date())}, {self._from_today(said, self.today)}]"
+            return header(memory, weekday)
+        return f"[{day_name(said := memory.said_at.date(), weekday)}, {self._from_today(said, self.today)}]"
 
     def dating(self, memory: Memory) -> Callable[[str, date], str]:
         """In place of `annotate`: `yesterday (7 May 2023, 12 days ago)`."""
@@ -99,15 +98,12 @@ class Distances:
         return [each.period.first for each in mentions if (each.period.last - each.period.first).days <= 1]
 
     def _mentions(self, text: str, said: date, id: str) -> Iterator[Mention]:
-        # A date without a year is more often a plan than a memory, unless the tense says otherwise.
-        ahead = 60 if _BEHIND.search(text) else 270
-        found = relative_mentions(text, said)
+        found, behind = relative_mentions(text, said), bool(TOLD_AS_PAST.search(text))
         with suppress(OverflowError, ValueError):  # At the very ends of the calendar.
-            yearly = self.today and ahead > 60 and _YEARLY.search(text)
-            near = self.today + timedelta(364) if self.today and yearly else said + timedelta(ahead)
-            found += [each for each in calendar_mentions(text, near) if each.period.first == each.period.last]
+            yearly = not behind and _YEARLY.search(text)
+            found += calendar_days(text, said, self.today + timedelta(364) if self.today and yearly else None)
             dated = {each.start for each in found} | {each.end for each in found}
-            ordinals = _ordinals(text, said, self._replaced.get(id), behind=ahead == 60)
+            ordinals = _ordinals(text, said, self._replaced.get(id), behind=behind)
             found += [each for each in ordinals if dated.isdisjoint((each.start + len("the "), each.end))]
         reached = 0
         for mention in sorted(found, key=lambda each: each.start):

@@ -2,9 +2,9 @@ import pytest
 from scripted import Scripted
 
 from pagefault.kernel import Kernel, Memory, PagefaultError, Profile
-from pagefault.kernel.feedback import give_feedback, read_feedback
 from pagefault.kernel.session import Session
 from pagefault.kernel.store import erasure
+from pagefault.kernel.store.feedback import give_feedback, read_feedback
 
 QUESTION = "What is my gym locker?"
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagefault.kernel import Kernel, Memory, PagefaultError
+from pagefault.kernel import Kernel, Limits, Memory, PagefaultError, Profile
+from pagefault.kernel.paging.packing import pins_left_out
 from pagefault.kernel.window import estimate_tokens
 
 
@@ -48,16 +49,43 @@ def test_identity_and_pinned_memories_lead_the_text(kernel, filler):
     kernel.add([*filler, Memory("The user is Sam.", type="identity"), Memory("No peanuts.", pinned=True)])
     window = kernel.page("Is chess fun?", limit=4)
     assert window.text.splitlines()[:2] == ["Note: The user is Sam.", "Note: No peanuts."]
-    assert len(window.memories) == 4
+    assert len(window.memories) == 2 + 4
 
 
-def test_many_pinned_memories_leave_room_for_the_answer(kernel):
-    kernel.add(
-        [*(Memory(f"Rule {number}.", pinned=True) for number in range(40)), Memory("My locker is 17.")]
-    )
-    window = kernel.page("locker", limit=9)
+@pytest.mark.parametrize(("budget", "all_fit"), [(1000, True), (120, False)])
+def test_every_pin_is_loaded_or_named_and_the_answer_has_room(kernel, budget, all_fit):
+    pins = kernel.add(Memory(f"Rule {number}.", pinned=True) for number in range(40))
+    kernel.add([Memory("My locker is 17.")])
+    window, left_out = kernel.page("locker", 9, budget), pins_left_out(kernel.store, Limits(9, budget))
     assert "My locker is 17." in window.text
-    assert len(window.memories) == 9
+    assert all(pin in window.memories or pin in left_out for pin in pins)
+    assert (left_out == []) == all_fit
+
+
+EMAIL = """Dear Ms Okoro,
+Thank you for letting us look at the roof of the garage. Our surveyor enjoyed meeting your dog. He has been
+with the firm for a long while, and we trust his judgement entirely. The felt has perished in several places,
+and the boards beneath it are soft. We would strip all of that back and start again with new materials.
+All of our work is guaranteed, and we clear up after ourselves. The whole job comes to £1,840.00 with tax.
+We know that this is never welcome news. Many of our customers tell us that they wish they had called sooner.
+Our crew could begin on 14 October. Please let us know what you decide. Kind regards, Pell and Daughters"""
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [("how much for the garage roof", "1,840"), ("when's the garage roof", "14 October")],
+)
+def test_an_excerpt_reaches_the_value_that_is_asked_for(kernel, question, value):
+    kernel.add([Memory(EMAIL, source_role="user")])
+    window = kernel.using(Profile(limits=Limits(highlight=True))).page(question, budget=100)
+    assert "roof of the garage" in window.text and "…" in window.text
+    assert value in window.text and value in window.highlight
+
+
+def test_a_day_is_named_as_the_prompt_format_has_it(kernel):
+    kernel.add([Memory("I flew a kite.", source_timestamp="2024-06-01")])
+    headers = [kernel.using(Profile(version)).page("kite").text.splitlines()[0] for version in (2, 3)]
+    assert headers == ["[1 June 2024]", "[Saturday 1 June 2024]"]
 
 
 def test_old_turns_are_demoted_and_can_be_paged_back(kernel, chat):
@@ -125,4 +153,5 @@ def test_the_budget_is_never_exceeded(shapes, limit, budget, turns, count):
     shown = [text for text in (window.text, *(turn.content for turn in window.recent)) if text]
     assert sum(map(count, shown)) == window.tokens <= budget
     ids = [memory.id for memory in (*window.memories, *window.recent)]
-    assert len(set(ids)) == len(ids) <= limit
+    assert len(set(ids)) == len(ids)
+    assert len(window.recent) + sum(not memory.pinned for memory in window.memories) <= limit

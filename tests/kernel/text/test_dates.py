@@ -5,11 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagefault.kernel.text.dates import annotate, named_period, relative_mentions
+from pagefault.kernel.text.dates import annotate, date_mentions, relative_mentions, span_of, told_of
 
 MONDAY = date(2023, 5, 8)
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+
+
+def named_period(question, today):
+    return span_of(date_mentions(question, today))
 
 
 @pytest.mark.parametrize(
@@ -48,6 +52,13 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None, database=No
         ("next spring", "spring 2024"),
         ("last May", "May 2022"),
         ("next January", "January 2024"),
+        ("a week from tomorrow", "16 May 2023"),
+        ("a fortnight from today", "22 May 2023"),
+        ("2 weeks from this Friday", "26 May 2023"),
+        ("four days before yesterday", "3 May 2023"),
+        ("the night before last Friday", "4 May 2023"),
+        ("a year ago today", "8 May 2022"),
+        ("day after tomorrow", "10 May 2023"),
     ],
 )
 def test_a_phrase_gets_its_date_right_after_it(phrase, label):
@@ -65,6 +76,14 @@ def test_a_phrase_gets_its_date_right_after_it(phrase, label):
         "1.5 years ago",
         "9999 years ago",
         "yesterdays",
+        "a week tomorrow",
+        "tomorrow week",
+        "the Friday after next week",
+        "the Monday after next Friday",
+        "ten working days from today",
+        "a few days after tomorrow",
+        "two weeks before next month",
+        "away for three days from tomorrow",
     ],
 )
 def test_what_is_not_relative_or_cannot_be_resolved_is_left_alone(text):
@@ -91,6 +110,13 @@ def test_a_month_and_a_year_roll_over():
         ("in the summer of 2020", "2020-06-01", "2020-08-31"),
         ("between 1 March 2023 and 9 March 2023", "2023-03-01", "2023-03-09"),
         ("What did I do yesterday?", "2023-05-07", "2023-05-07"),
+        ("anything in the last 3 days?", "2023-05-05", "2023-05-08"),
+        ("over the past week", "2023-05-01", "2023-05-08"),
+        ("in the last couple of months", "2023-03-08", "2023-05-08"),
+        ("whats on in the next ten days", "2023-05-08", "2023-05-18"),
+        ("what's coming up next month", "2023-06-01", "2023-06-30"),
+        ("What do I have in October?", "2023-10-01", "2023-10-31"),
+        ("what did I do on Saturday", "2023-05-06", "2023-05-06"),
     ],
 )
 def test_the_period_of_a_question(question, first, last):
@@ -99,10 +125,34 @@ def test_the_period_of_a_question(question, first, last):
 
 
 @pytest.mark.parametrize(
-    "question", ["May I ask about April's dog?", "on 31 February 2021", "Is it 2019?", ""]
+    "question",
+    [
+        "May I ask about April's dog?",
+        "on 31 February 2021",
+        "Is it 2019?",
+        "",
+        "a pool of 2048 buffers",
+        "in 2000 steps",
+        "the last week of term",
+    ],
 )
 def test_a_question_without_a_period(question):
     assert named_period(question, MONDAY) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    [
+        ("dentist 14 june", "2023-06-14"),
+        ("The recital was on 2 April.", "2023-04-02"),
+        ("mot is on thursday", "2023-05-11"),
+        ("went climbing on Thursday", "2023-05-04"),
+        ("party next Friday", "2023-05-12"),
+    ],
+)
+def test_the_day_that_a_message_tells_of(text, day):
+    period = told_of(text, MONDAY)
+    assert period.first.isoformat() == period.last.isoformat() == day
 
 
 @seeded
@@ -113,14 +163,13 @@ def test_last_weekday_is_the_most_recent_one_before_the_day(said, weekday):
     assert timedelta(1) <= said - mention.period.first <= timedelta(7)
 
 
-PIECES = (
-    "last next this past a few 0 2 9999 ٣ days weeks weekend year ago in May winter 31 2024 yesterday ſun İ"
-)
+PIECES = """last next this past a few 0 2 9999 ٣ days weeks weekend year ago in May winter 31 2024
+yesterday from before ſun İ"""
 
 
 @seeded
 @given(st.lists(st.sampled_from(PIECES.split()) | st.text("ab.,\n", max_size=2)).map(" ".join), st.dates())
 def test_any_text_on_any_day_only_gains_notes(text, said):
     assert re.sub(r" \([^()]*\)", "", annotate(text, said)) == text
-    period = named_period(text, said)
-    assert period is None or period.first <= period.last
+    for period in (named_period(text, said), told_of(text, said)):
+        assert period is None or period.first <= period.last

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagefault.kernel import Kernel, Memory
-from pagefault.kernel.text.dates import weekday_mentions
+from pagefault.kernel.text.dates import date_mentions
 from pagefault.kernel.text.distances import Distances
 
 TODAY = date(2024, 6, 12)  # A Wednesday.
@@ -79,7 +79,7 @@ def test_other_questions_carry_no_distance():
     ],
 )
 def test_a_bare_weekday_follows_the_tense(question, day):
-    assert [each.period.first.day for each in weekday_mentions(question, TODAY)] == ([day] if day else [])
+    assert [each.period.first.day for each in date_mentions(question, TODAY)] == ([day] if day else [])
 
 
 PIECES = [
