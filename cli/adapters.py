@@ -6,9 +6,9 @@ from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
-from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope
+from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AdapterFolder, AsJson, Db, Embedder, Scope
 from .personal import mine
 from .stores import open_existing
 from .terminal import note, out, print_json
@@ -26,12 +26,12 @@ app.command()(mine)
 
 @app.command("list")
 def list_adapters(as_json: AsJson = False) -> None:
-    """The adapters trained here, and why each is or is not the default."""
-    from ..inference.registry import current_verdicts, read_registry
+    """The adapters that are shipped or were trained here, and why each is or is not the default."""
+    from ..inference.registry import current_verdicts, present_default
 
-    default = read_registry().default
+    default = present_default()
     rows = [
-        {"adapter": str(folder), "default": str(folder) == default, "verdict": verdict}
+        {"adapter": str(folder), "default": folder == default, "verdict": verdict}
         for folder, verdict in current_verdicts().items()
     ]
     if as_json:
@@ -39,23 +39,21 @@ def list_adapters(as_json: AsJson = False) -> None:
         return
     for row in rows:
         out.print(f"{'*' if row['default'] else ' '} {row['adapter']}  ({row['verdict']})", soft_wrap=True)
-    if not rows:
-        note("No adapter yet. `make train` makes one.")
 
 
 @app.command()
-def use(adapter: Path) -> None:
+def use(adapter: Annotated[Path, Argument(help="Its folder, or a shipped one's name.")]) -> None:
     """Make this adapter the default."""
     from ..inference import registry
 
-    registry.use(adapter)
+    registry.use(registry.find_adapter(adapter))
     note(f"{adapter} is now the default.")
 
 
 @app.command()
 def compare(
-    first: Path,
-    second: Path,
+    first: AdapterFolder,
+    second: AdapterFolder,
     ask: Annotated[list[str] | None, Option(help="A question for both. Repeat it for more.")] = None,
     data: Annotated[Path | None, Option(help="Rows for both. Default: a tune's own validation rows.")] = None,
     limit: Annotated[int, Option(min=1, help="How many of those rows.")] = 5,

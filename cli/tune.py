@@ -88,7 +88,6 @@ def tune(
 
 def demo(steps: Steps = None, out: Out = None, model: ModelName = None, limit: Limit = None) -> None:
     """The whole job in minutes, on generated chats with a small model, and then a short chat."""
-    from ..inference.adapters import is_finished
     from ..inference.generation import LocalModel
     from ..jobs.demo import REFERENCE, SESSIONS, ends_well
     from ..jobs.tune import Tuning, next_folder
@@ -100,7 +99,7 @@ def demo(steps: Steps = None, out: Out = None, model: ModelName = None, limit: L
     show_results(results, folder / "eval")
 
     local = LocalModel.open(adapter=folder)
-    if not model and is_finished(REFERENCE) and not ends_well(local):
+    if not model and not ends_well(local):
         note("These few minutes were too few to follow a change and to decline.", "yellow")
         note(f"So this chat is with the reference adapter, in {REFERENCE}.", "yellow")
         local = LocalModel.open(adapter=REFERENCE)

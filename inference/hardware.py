@@ -3,6 +3,7 @@
 import platform
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 
 import psutil
 
@@ -16,6 +17,7 @@ class Machine:
     apple_silicon: bool
 
 
+@cache
 def this_machine() -> Machine:
     apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
     chip = f"{platform.machine()} CPU"

@@ -1,11 +1,10 @@
 """The chat that ends the demo: a fact changes, and something is asked that was never said."""
 
-from pathlib import Path
-
+from ..inference.registry import SHIPPED
 from ..kernel import Answer, Kernel, Model
 from ..kernel.session import Session
 
-REFERENCE = Path(__file__).parents[1] / "adapters" / "reference"  # In a checkout. A wheel has none.
+REFERENCE = SHIPPED / "reference"
 SESSIONS = (
     ("My gym locker is 4417.", "My sister Ingrid lives in Tromsø."),
     ("They gave me a new gym locker today, it's 2580.",),

@@ -5,9 +5,14 @@ import zipfile
 
 from import_rules import MAY_IMPORT, ROOT, breaches
 
+from pagefault.inference.registry import shipped_adapters
+
 
 def test_the_wheel_holds_every_source_and_data_file(tmp_path):
-    source, folders = tmp_path / "source", [*MAY_IMPORT, "cli"]
+    source, folders = (
+        tmp_path / "source",
+        [*MAY_IMPORT, "cli", *(each.relative_to(ROOT) for each in shipped_adapters())],
+    )
     for folder in folders:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("__init__.py", "__main__.py", "py.typed"):
