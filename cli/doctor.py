@@ -1,7 +1,7 @@
 """`pagefault doctor`: what this machine can train, before any large download."""
 
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -31,7 +31,8 @@ def doctor(
     from ..inference.layers import is_plain_decoder
     from ..inference.loading import open_skeleton
     from ..jobs.train import make_settings
-    from ..training.plan import USABLE_MEMORY, Shape, memory_parts, step_seconds, typical_window
+    from ..training.examples import SharedWindow
+    from ..training.plan import MemoryPlan, Shape, memory_parts, step_seconds, typical_window
 
     machine, chosen = this_machine(), announce_preset(preset, model)
     settings = make_settings(chosen)
@@ -39,6 +40,8 @@ def doctor(
         _without_estimates(settings, as_json)
         return
     shape = Shape.of(settings.model)
+    longest = SharedWindow([0] * settings.max_tokens, [])
+    settings = replace(settings, recompute=MemoryPlan(shape, settings, machine).recomputes(longest))
     parts = memory_parts(shape, settings, settings.max_tokens, metal=machine.apple_silicon)
     peak, disk = sum(parts.values()), shutil.disk_usage(".").free
     seconds = step_seconds(shape, settings, typical_window(chosen.window))
@@ -49,7 +52,7 @@ def doctor(
         "plan": asdict(settings),
         "estimated_memory": parts,
         "estimated_peak_memory": peak,
-        "fits": peak <= USABLE_MEMORY * machine.memory,
+        "fits": peak <= settings.memory_share * machine.memory,
         "estimated_step_seconds": seconds,
         "estimated_hours_per_1000_windows": seconds / 3.6,
         "hours": hours,
@@ -62,7 +65,8 @@ def doctor(
     out.print(
         f"Plan: {shape.bits or settings.bits}-bit base, "
         f"rank {lora.rank} on {lora.layers} of {shape.layers} layers, "
-        f"up to {settings.max_tokens:,} tokens, recomputation {'on' if settings.recompute else 'off'}"
+        f"up to {settings.max_tokens:,} tokens, "
+        f"recomputation {'on for long windows' if settings.recompute else 'off'}"
     )
     out.print(
         f"Estimated peak memory: {peak / GB:.1f} GB, which {'fits' if report['fits'] else 'may not fit'}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ..inference.hardware import GB, this_machine
+from ..inference.hardware import GB
 from ..inference.hub import download_size, model_folder
 from ..inference.loading import open_skeleton
 from ..inference.preset import Preset
@@ -24,7 +24,7 @@ def make_settings(preset: Preset, **changes: Any) -> Hyperparameters:
     fields = {"model": preset.model, "bits": preset.bits} | preset.train
     if changes.get("steps") is not None:
         fields.pop("hours", None)  # The preset's clock must not cut a count that the user asked for.
-    return plan(validate(Hyperparameters, fields | changes, "The preset's [train]"), this_machine())
+    return plan(validate(Hyperparameters, fields | changes, "The preset's [train]"))
 
 
 def continuing(adapter: Path, model: str | None = None) -> dict[str, Any]:

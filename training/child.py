@@ -15,9 +15,6 @@ from .run import Event, Job
 
 HEARTBEAT, STOP = b".", b"s"  # Sent on the worker's stdin, which also reaches ranks on other machines.
 
-# Said to stop macOS's GPU watchdog from killing long steps while the display is on.
-_WATCHDOG = {"AGX_RELAX_CDM_CTXSTORE_TIMEOUT": "1"}
-
 
 def run_child(job: Job, report: Callable[[Event], None], launch: Sequence[str]) -> Event:
     """The worker's last word: an "end", an "error", or a "crash" if it had none.
@@ -31,7 +28,6 @@ def run_child(job: Job, report: Callable[[Event], None], launch: Sequence[str]) 
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env=_WATCHDOG | dict(os.environ),
             process_group=0,  # Ctrl-C reaches only us, and we pass it on.
         )
         with child, _tending(child) as interrupted:
@@ -55,8 +51,7 @@ def _command(job: Job, launch: Sequence[str]) -> list[str]:
     worker = [*python, f"{__package__}.worker", json.dumps(asdict(job), default=str)]
     if not launch:
         return worker
-    settings = [f"--env={name}={value}" for name, value in _WATCHDOG.items()]
-    return [str(Path(sys.executable).with_name("mlx.launch")), *launch, *settings, "--", *worker, "--remote"]
+    return [str(Path(sys.executable).with_name("mlx.launch")), *launch, "--", *worker, "--remote"]
 
 
 @contextmanager

@@ -65,6 +65,11 @@ class SharedWindow:
         """How many go through the model. A reply's last token is only predicted."""
         return len(self.prefix) + sum(len(b.question) + len(b.reply) - 1 for b in self.branches)
 
+    @property
+    def scored(self) -> int:
+        """How many get logits."""
+        return sum(len(branch.scored) for branch in self.branches)
+
 
 @dataclass(frozen=True)
 class Provenance:

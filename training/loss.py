@@ -22,12 +22,14 @@ from mlx_lm.models.cache import make_prompt_cache
 
 from ..inference import linux
 from ..inference.adapters import adapter_off, lora_weights
+from ..inference.hardware import this_machine
 from ..inference.layers import is_plain_decoder, output_head
 from ..inference.loading import Network
 from .examples import Branch, SharedWindow
 from .forward import Context, Layout, lay_out, run_block
 from .packing import pack
 from .plain import plain_logits
+from .plan import MemoryPlan, Shape
 from .settings import Hyperparameters
 
 DISTILLED_KIND = "general"
@@ -54,6 +56,10 @@ class Objective:
         in_blocks = all(".layers." in name for name in lora_weights(self.network))
         return is_plain_decoder(self.network) and in_blocks
 
+    @cached_property
+    def memory(self) -> MemoryPlan:
+        return MemoryPlan(Shape.of(self.settings.model), self.settings, this_machine())
+
     def weight(self, window: SharedWindow) -> int:
         """What its summed loss is divided by for a mean: its examples, or without faults their tokens."""
         return sum(len(branch.scored) if self.marker is None else 1 for branch in window.branches)
@@ -63,7 +69,8 @@ class Objective:
         if not self.shares_prefix:
             return (replace(window, branches=[branch]) for window in windows for branch in window.branches)
         # An activated LoRA starts at a place in the prefix, which is another in each row.
-        return windows if self.settings.method == "alora" else pack(windows, self.settings.max_tokens)
+        packed = windows if self.settings.method == "alora" else pack(windows, self.settings.max_tokens)
+        return (part for window in packed for part in self.memory.passes(window))
 
     def scores(self, window: SharedWindow) -> Scores:
         forward, teacher = self._start(window)
@@ -91,7 +98,8 @@ class Objective:
             with adapter_off(self.network):
                 teacher = mx.softmax(self._forward(lay_out(prefix, distilled), contexts)(), axis=-1)
             mx.eval(teacher)
-        return self._forward(lay_out(prefix, window.branches), contexts), teacher
+        recompute = self.shares_prefix and self.memory.recomputes(window)
+        return self._forward(lay_out(prefix, window.branches), contexts, recompute), teacher
 
     def _contexts(self, tokens: list[int]) -> Sequence[Context | None]:
         """The base model's keys and values, for the part that an activated LoRA leaves alone."""
@@ -104,7 +112,9 @@ class Objective:
         mx.eval(contexts)
         return contexts
 
-    def _forward(self, layout: Layout, contexts: Sequence[Context | None]) -> Callable[[], mx.array]:
+    def _forward(
+        self, layout: Layout, contexts: Sequence[Context | None], recompute: bool = False
+    ) -> Callable[[], mx.array]:
         """Run the blocks below the adapter. The result runs the others, to (reply tokens, vocabulary)."""
         if not self.shares_prefix:
             return partial(plain_logits, self.network, layout)
@@ -121,7 +131,7 @@ class Objective:
         def logits() -> mx.array:
             h = below
             for block, run in runs[-adapted:]:
-                h = nn.utils.checkpoint(block, run)(h) if self.settings.recompute else run(h)
+                h = nn.utils.checkpoint(block, run)(h) if recompute else run(h)
             return output_head(self.network, h[0])
 
         return logits

@@ -1,6 +1,7 @@
 """What a model's shape costs in memory and arithmetic, worked out before any large download."""
 
 import timeit
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -62,13 +63,14 @@ class Shape:
         return sum(inputs * outputs for inputs, outputs in self.linears)
 
 
-USABLE_MEMORY = 0.625  # 10 GB of a 16 GB Mac. macOS and the user's programs need the rest.
 _MATMUL_SHARE = 0.65  # Of a step's time, as measured on a CPU.
 
 LLAMA_8B = Shape(32, 4096, 14336, 32, 8, 128, 128256, tied=False, bits=4)
 
 
-def memory_parts(shape: Shape, settings: Hyperparameters, tokens: int, *, metal: bool) -> dict[str, float]:
+def memory_parts(
+    shape: Shape, settings: Hyperparameters, tokens: int, *, metal: bool, scored: int = REPLY_TOKENS
+) -> dict[str, float]:
     """Estimated bytes at the peak of a step on a window of `tokens`, questions included."""
     number = 2 if metal else 4  # Bytes of an activation.
     bits = shape.bits or settings.bits
@@ -95,22 +97,46 @@ def memory_parts(shape: Shape, settings: Hyperparameters, tokens: int, *, metal:
         "adapter, gradients and optimizer": 4 * 4 * lora,
         "activations kept for the backward pass": kept,
         "one block's backward pass": backward,
-        "logits at reply positions": 4 * 4 * REPLY_TOKENS * shape.vocabulary,
+        "logits at reply positions": 4 * 4 * scored * shape.vocabulary,
     }
 
 
-def plan(settings: Hyperparameters, machine: Machine) -> Hyperparameters:
-    """Settle what depends on the model's shape and this machine's memory."""
+@dataclass(frozen=True)
+class MemoryPlan:
+    """How each window is to fit. With its questions, a window can be far longer than any one example."""
+
+    shape: Shape
+    settings: Hyperparameters
+    machine: Machine
+
+    def recomputes(self, window: SharedWindow) -> bool:
+        asked = self.settings.recompute
+        return not self._fits(window, recompute=False) if asked is None else asked
+
+    def passes(self, window: SharedWindow) -> Iterator[SharedWindow]:
+        """The window, or if it cannot fit even so, its prefix once for each part of its questions."""
+        if not (half := len(window.branches) // 2) or self._fits(window, self.recomputes(window)):
+            yield window
+            return
+        for branches in (window.branches[:half], window.branches[half:]):
+            yield from self.passes(replace(window, branches=branches))
+
+    def _fits(self, window: SharedWindow, recompute: bool) -> bool:
+        settings, scored = replace(self.settings, recompute=recompute), window.scored
+        parts = memory_parts(
+            self.shape, settings, window.tokens, metal=self.machine.apple_silicon, scored=scored
+        )
+        return sum(parts.values()) <= settings.memory_share * self.machine.memory
+
+
+def plan(settings: Hyperparameters) -> Hyperparameters:
+    """Settle what depends on the model's shape."""
     skeleton = open_skeleton(settings.model)
     lora = replace(settings.lora, layers=min(settings.lora.layers, len(skeleton.layers)))
     settings = replace(settings, model=canonical_name(settings.model), lora=lora)
-    if settings.recompute is not None:
-        return settings
-    if not is_plain_decoder(skeleton):
+    if settings.recompute is None and not is_plain_decoder(skeleton):
         return replace(settings, recompute=True)  # The formula knows only Llama's blocks.
-    shape = Shape.of(settings.model)
-    peak = sum(memory_parts(shape, settings, settings.max_tokens, metal=machine.apple_silicon).values())
-    return replace(settings, recompute=peak > USABLE_MEMORY * machine.memory)
+    return settings
 
 
 def typical_window(limits: Limits) -> SharedWindow:

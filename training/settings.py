@@ -53,14 +53,24 @@ class Hyperparameters:
     valid_windows: int = 64
 
     save_every: int = 20
-    recompute: bool | None = None  # Trade a third more work for memory. None: only where needed.
+    recompute: bool | None = None  # Trade a third more work for memory. None: for the windows that need it.
+    memory_share: float = 0.625  # To plan for: 10 GB of a 16 GB Mac, whose other programs need the rest.
 
     start_from: str | None = None  # An adapter whose weights the run begins with.
     skip_long: bool = False  # Leave out examples over `max_tokens`, rather than refuse them.
     lr_schedule: LrSchedule | None = None  # In place of the warm-up and straight decay of `learning_rate`.
 
     def __post_init__(self) -> None:
-        sizes = ("learning_rate", "max_tokens", "epochs", "steps", "hours", "windows_per_step", "save_every")
+        sizes = (
+            "learning_rate",
+            "max_tokens",
+            "epochs",
+            "steps",
+            "hours",
+            "windows_per_step",
+            "save_every",
+            "memory_share",
+        )
         lora = {name: value for name, value in asdict(self.lora).items() if name != "keys"}
         for name, value in [*((name, getattr(self, name)) for name in sizes), *lora.items()]:
             if value is not None and not 0 < value < math.inf:
@@ -71,4 +81,4 @@ class Hyperparameters:
     def identity(self) -> dict[str, Any]:
         """The settings that shape the weights, and so must not change when a run resumes."""
         fields = json.loads(json.dumps(asdict(self)))  # As a checkpoint holds them.
-        return {k: v for k, v in fields.items() if k not in ("save_every", "recompute")}
+        return {k: v for k, v in fields.items() if k not in ("save_every", "recompute", "memory_share")}

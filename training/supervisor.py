@@ -13,10 +13,12 @@ from filelock import FileLock, Timeout
 
 from ..kernel import PagefaultError
 from ..kernel.files import home
+from .checkpoints import Checkpoints
 from .child import run_child
 from .run import Event, Job
 
 MAX_RESTARTS = 3
+_LEANER = 0.8  # Of the memory plan, each time that it runs out.
 
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|insufficient memory|bad_alloc|malloc|SIGKILL", re.IGNORECASE)
 
@@ -24,25 +26,30 @@ _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|insufficient memory|bad_alloc|mall
 def supervise(job: Job, report: Callable[[Event], None], launch: Sequence[str] = ()) -> Event:
     """`run.train` in a child process. Ctrl-C lets it save, and gives a result that is not `finished`."""
     with exclusive(job.out), announce_training():
-        resumed_from: list[int] = []
+        starts: list[int] = []  # The step from which each child went on.
 
         def watch(event: Event) -> None:
             if event["event"] == "start":
-                resumed_from.append(event["resumed_from"])
+                starts.append(event["resumed_from"])
             report(event)
 
-        for restarts in range(MAX_RESTARTS + 1):
-            last = run_child(job, watch, launch)
-            if last["event"] == "error":
-                raise PagefaultError(last["message"])
-            if last.pop("event") == "end":
-                return last | {"resumed_from": resumed_from[0], "restarts": restarts}
+        restarts, failures, before = 0, 0, None
+        while (last := run_child(job, watch, launch))["event"] == "crash":
+            # Only crashes with no checkpoint between them count, or a long night would use them up.
+            saved = Checkpoints(job.out / "checkpoints").latest()
+            failures = 1 if saved != before else failures + 1
+            restarts, before = restarts + 1, saved
+            if failures > MAX_RESTARTS:
+                raise PagefaultError(
+                    f"Training crashed {failures} times: {last['cause']}. See {job.out}/train.log."
+                )
             if _OUT_OF_MEMORY.search(last["cause"]):
-                job = replace(job, settings=replace(job.settings, recompute=True))
-            report({"event": "crash", "cause": last["cause"]})
-    raise PagefaultError(
-        f"Training crashed {MAX_RESTARTS + 1} times: {last['cause']}. See {job.out}/train.log."
-    )
+                share = job.settings.memory_share * _LEANER
+                job = replace(job, settings=replace(job.settings, recompute=True, memory_share=share))
+            report(last)
+        if last.pop("event") == "error":
+            raise PagefaultError(last["message"])
+        return last | {"resumed_from": starts[0], "restarts": restarts}
 
 
 @contextmanager

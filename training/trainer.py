@@ -45,7 +45,7 @@ class Trainer:
         if not self.objective.shares_prefix:
             if settings.method == "alora":
                 raise PagefaultError(f"alora needs a {', '.join(PLAIN_DECODERS)} model with full attention.")
-            if settings.recompute:
+            if settings.recompute is not False:
                 recompute_blocks(self.network.layers[-settings.lora.layers :])
         self.optimizer = optim.AdamW(settings.learning_rate, weight_decay=0.0, bias_correction=True)
         self.optimizer.init(self.network.trainable_parameters())

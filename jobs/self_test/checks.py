@@ -34,6 +34,7 @@ from .models import save_model
 
 # A wrong kernel is off by about 1. Rounding to bfloat16's 8 bits, layer after layer, gives a few hundredths.
 _ROUNDING = 0.1
+_NO_FUSED_BACKWARD = "MLX_SDPA_VJP_FALLBACK=1"
 _GEMMA: dict[str, Any] = {"model_type": "gemma3_text", "sliding_window": 16, "sliding_window_pattern": 2}
 # Every expert takes every token, so that rounding cannot change the routing.
 _EXPERTS: dict[str, Any] = {"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 2}
@@ -56,6 +57,14 @@ def all_checks() -> dict[str, Callable[[Path], Gap]]:
             f"logits from the cache, {kind}": partial(_decoding, dtype=dtype, head_dim=head),
         }
     return checks | {
+        # Metal's attention backward works in tiles of 1,024 tokens. A CPU has none, and is slow.
+        f"gradients over several tiles (if this fails, set {_NO_FUSED_BACKWARD})": partial(
+            _gradients,
+            dtype=mx.float16,
+            prefix=2150 if mx.metal.is_available() else 130,
+            num_attention_heads=4,
+            num_key_value_heads=2,
+        ),
         # In bfloat16, rounding alone takes its gradients to the limit.
         "gradients of Gemma 3": partial(_gradients, dtype=mx.float16, recompute=True, **_GEMMA),
         "gradients of a mixture of experts": partial(
@@ -69,12 +78,17 @@ def all_checks() -> dict[str, Callable[[Path], Gap]]:
 
 
 def _gradients(
-    folder: Path, dtype: mx.Dtype, method: Any = "lora", recompute: bool = False, **config: Any
+    folder: Path,
+    dtype: mx.Dtype,
+    method: Any = "lora",
+    recompute: bool = False,
+    prefix: int = 70,
+    **config: Any,
 ) -> Gap:
     """Branches on either side of the length at which Metal changes kernels."""
     settings = _settings(save_model(folder, dtype, **config), method=method, recompute=recompute)
     branches = [Branch(_tokens(asked), _tokens(said)) for asked, said in ((1, 1), (5, 4), (5, 5), (20, 14))]
-    window = SharedWindow(_tokens(70), branches, last_turn=60)
+    window = SharedWindow(_tokens(prefix), branches, last_turn=prefix - 10)
     trainer = Trainer(settings, None)
     # B starts at zero, which would hide every gradient of A.
     weights = tree_map(lambda w: 0.02 * mx.random.normal(w.shape), trainer.network.trainable_parameters())

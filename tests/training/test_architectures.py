@@ -13,7 +13,6 @@ from tiny import save_model
 from pagefault.inference import linux
 from pagefault.inference.adapters import Lora, adapter_off, lora_weights
 from pagefault.inference.generation import LocalModel
-from pagefault.inference.hardware import this_machine
 from pagefault.kernel import PagefaultError
 from pagefault.training import loss
 from pagefault.training.examples import Branch, SharedWindow
@@ -64,7 +63,7 @@ def assert_alike(found, wanted):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_it_trains_chats_and_gives_stock_mlx_lm_the_same_logits(tmp_path, locker_examples, architecture):
     base, out = save(tmp_path / "model", architecture), tmp_path / "out"
-    train(Job(locker_examples, out, plan(tiny_settings(base, steps=4, validations=0), this_machine())))
+    train(Job(locker_examples, out, plan(tiny_settings(base, steps=4, validations=0))))
     losses = [loss for _, loss in MetricsLog(out).curve("loss")]
     assert losses[-1] < losses[0]
 

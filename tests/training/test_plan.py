@@ -5,8 +5,9 @@ from tiny import save_model
 
 from pagefault.inference import linux
 from pagefault.inference.adapters import Lora
+from pagefault.inference.hardware import GB, Machine
 from pagefault.training.examples import Branch, SharedWindow
-from pagefault.training.plan import Shape, memory_parts
+from pagefault.training.plan import LLAMA_8B, MemoryPlan, Shape, memory_parts
 from pagefault.training.trainer import Trainer
 
 
@@ -42,3 +43,18 @@ def test_the_plan_for_a_mac_matches_the_measured_peak(
     parts = memory_parts(Shape.of(model), settings, tokens, metal=True)
     planned = sum(size for name, size in parts.items() if "backward" in name)
     assert (mx.get_peak_memory() - before) / planned == pytest.approx(1, abs=0.15)
+
+
+def test_only_the_windows_that_need_it_are_recomputed_or_split():
+    plan = MemoryPlan(
+        LLAMA_8B, tiny_settings("any", lora=Lora(16, 16, 2.0), recompute=None), Machine("M4", 24 * GB, True)
+    )
+    short, long, crowded = (
+        SharedWindow([0] * prefix, [Branch([n] * 40, [0] * 30) for n in range(questions)])
+        for prefix, questions in ((800, 10), (4000, 10), (4000, 200))
+    )
+    assert [plan.recomputes(window) for window in (short, long)] == [False, True]
+    assert list(plan.passes(long)) == [long]
+    parts = list(plan.passes(crowded))
+    assert len(parts) > 1
+    assert [branch for part in parts for branch in part.branches] == crowded.branches

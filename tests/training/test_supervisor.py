@@ -95,6 +95,22 @@ def test_restarts_are_bounded(tmp_path, monkeypatch):
         supervisor.supervise(Job(tmp_path, tmp_path, tiny_settings("any")), lambda event: None)
 
 
+def test_crashes_are_forgiven_while_the_run_advances_and_each_plans_less_memory(tmp_path, monkeypatch):
+    shares = []
+
+    def child(job, report, launch):
+        shares.append(job.settings.memory_share)
+        report({"event": "start", "resumed_from": len(shares)})
+        (tmp_path / "checkpoints").mkdir(exist_ok=True)
+        (tmp_path / "checkpoints" / f"step-{len(shares):07}.safetensors").touch()
+        return {"event": "end"} if len(shares) == 8 else {"event": "crash", "cause": "Insufficient Memory"}
+
+    monkeypatch.setattr(supervisor, "run_child", child)
+    result = supervisor.supervise(Job(tmp_path, tmp_path, tiny_settings("any")), lambda event: None)
+    assert result == {"resumed_from": 1, "restarts": 7}
+    assert shares == sorted(set(shares), reverse=True)
+
+
 def test_two_runs_cannot_share_a_folder(arguments, tmp_path):
     with supervisor.exclusive(tmp_path):
         assert "Another run is using" in error_line(pagefault(*arguments, "--out", tmp_path))
