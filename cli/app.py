@@ -6,9 +6,10 @@ import sqlite3
 import sys
 import warnings
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperGroup
 
 from ..kernel import PagefaultError
 from . import (
@@ -28,7 +29,20 @@ from . import (
 )
 from .terminal import note
 
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        commands: list[Any] = [self]
+        for command in commands:
+            commands += getattr(command, "commands", {}).values()
+            for option in command.get_params(ctx):
+                if getattr(option, "is_flag", False):
+                    option.metavar = ""  # Typer would show <bool>, as if a switch took a value.
+        return super().parse_args(ctx, args)
+
+
 app = Typer(
+    cls=_Commands,
     help="Long-term memory for a local model.",
     no_args_is_help=True,
     add_completion=False,
@@ -36,6 +50,14 @@ app = Typer(
 )
 
 _tuning, _using = (partial(app.command, rich_help_panel=panel) for panel in ("Tune", "Use"))
+_using()(chat.chat)
+_using()(chat.ask)
+_using()(serve.serve)
+_using()(serve.mcp)
+_using()(page.page)
+_using()(page.embed)
+app.add_typer(memory.app, name="memory", rich_help_panel="Use")
+
 _tuning()(tune.tune)
 _tuning()(tune.demo)
 _tuning()(doctor.doctor)
@@ -45,15 +67,7 @@ _tuning()(calibrate.calibrate)
 _tuning("eval")(evaluate.evaluate)
 _tuning()(export.export)
 app.add_typer(adapters.app, name="adapters", rich_help_panel="Tune")
-
-_using()(chat.chat)
-_using()(chat.ask)
-_using()(serve.serve)
-_using()(serve.mcp)
-_using()(page.page)
-_using()(page.embed)
-app.add_typer(memory.app, name="memory", rich_help_panel="Use")
-app.add_typer(bench.app, name="bench")
+app.add_typer(bench.app, name="bench", rich_help_panel="Tune")
 
 
 def _show_version(asked: bool) -> None:

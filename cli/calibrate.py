@@ -1,14 +1,12 @@
 """`pagefault calibrate`: an adapter's fault threshold, from its validation conversations."""
 
-from pathlib import Path
-
 from .job_output import reporting
-from .options import DEFAULT_EMBEDDER, AsJson, Embedder, Limit, Locomo, unless_none
+from .options import DEFAULT_EMBEDDER, AdapterFolder, AsJson, Embedder, Limit, Locomo, unless_none
 from .terminal import note, print_json
 
 
 def calibrate(
-    adapter: Path,
+    adapter: AdapterFolder,
     locomo: Locomo = None,
     limit: Limit = None,
     embedder: Embedder = DEFAULT_EMBEDDER,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 Db = Annotated[Path | None, Option(help="The store. Default: memory.db in PAGEFAULT_HOME.")]
 Scope = Annotated[str, Option(help="Whose memory this is.")]
@@ -15,6 +15,8 @@ Locomo = Annotated[
 ]
 ModelName = Annotated[str | None, Option("--model", help="A Hugging Face name or a local folder.")]
 Adapter = Annotated[str | None, Option(help="An adapter's folder, or 'none'. Default: the one in use.")]
+AdapterFolder = Annotated[Path, Argument(help="An adapter's folder.")]
+Seed = Annotated[int | None, Option(help="For every random draw. Default: 0.")]
 Caution = Annotated[float, Option(help="Above 0 the model declines sooner, and below 0 later. Try 1 or -1.")]
 PresetName = Annotated[str | None, Option("--preset", help="small, 360m, 3b, 8b, or a TOML file of changes.")]
 Method = Annotated[str | None, Option(help="lora, or alora: the adapter acts only from the question on.")]

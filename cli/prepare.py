@@ -15,10 +15,11 @@ from .options import (
     Locomo,
     ModelName,
     PresetName,
+    Seed,
     given,
     unless_none,
 )
-from .terminal import print_json
+from .terminal import note, print_json
 
 DEFAULT_DATA = Path("data/locomo")
 
@@ -32,15 +33,16 @@ def prepare(
     errata: Errata = None,
     fault_share: Annotated[float | None, Option(help="The share of examples that fault.")] = None,
     held_out: Annotated[int | None, Option(help="The conversation to keep for evaluation.")] = None,
-    seed: int | None = None,
+    seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn LoCoMo and generated chats into page-fault examples."""
+    """Turn LoCoMo and made-up people's chats into page-fault examples."""
     from ..jobs.prepare import load_locomo, make_recipe, prepare
 
     chosen = announce_preset(preset, model)
     recipe = make_recipe(chosen, **given({"fault_share": fault_share, "held_out": held_out, "seed": seed}))
     with reporting() as report:
         prepare(load_locomo(locomo, errata), out, recipe, chosen, unless_none(embedder), report)
+    note(f"The examples are in {out}. `pagefault examples` shows some, and `pagefault train` learns them.")
     if as_json:
         print_json(read_json(out / "manifest.json"))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from .job_output import announce_preset, reporting
-from .options import AsJson, Method, ModelName, PresetName, given
+from .options import AsJson, Method, ModelName, PresetName, Seed, given
 from .prepare import DEFAULT_DATA
 from .terminal import note, print_json
 
@@ -25,13 +25,13 @@ def train(
     hours: Annotated[float | None, Option(help="Fit the schedule into this time.")] = None,
     steps: Annotated[int | None, Option(help="Train for exactly this many steps.")] = None,
     method: Method = None,
-    learning_rate: float | None = None,
+    learning_rate: Annotated[float | None, Option(help="At its peak. Default: the preset's.")] = None,
     windows_per_step: Annotated[int | None, Option(help="The batch size.")] = None,
     save_every: Annotated[int | None, Option(help="Steps between checkpoints.")] = None,
     recompute: Annotated[
         bool | None, Option(help="Save memory for a third more work. Default: if needed.")
     ] = None,
-    seed: int | None = None,
+    seed: Seed = None,
     launch: Annotated[str, Option(help="Train on several Macs: arguments for mlx.launch, in quotes.")] = "",
     as_json: AsJson = False,
     epochs: Annotated[float | None, Option(help="Passes over the data.")] = None,

@@ -7,8 +7,11 @@ import pytest
 from commands import COMMAND, error_line, pagefault
 from rich.table import Table
 from rich.text import Text
+from typer.main import get_command
+from typer.testing import CliRunner
 
 from pagefault.cli import terminal
+from pagefault.cli.app import app
 from pagefault.kernel import Memory
 from pagefault.kernel.files import home
 from pagefault.kernel.store import Store
@@ -18,6 +21,21 @@ CODES = "\x1b]0;title\x07\x9b2J"
 
 def test_version():
     assert pagefault("--version").stdout == f"pagefault {version('pagefault')}\n"
+
+
+def every_command(command, path=()):
+    yield path, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from every_command(inner, (*path, name))
+
+
+def test_every_option_has_help_and_no_switch_seems_to_take_a_value():
+    commands = dict(every_command(get_command(app)))
+    assert [
+        (path, each.name) for path, command in commands.items() for each in command.params if not each.help
+    ] == []
+    for path in [(), ("tune",), ("memory", "delete")]:
+        assert "<bool>" not in CliRunner().invoke(app, [*path, "--help"]).stdout
 
 
 def test_no_way_of_printing_lets_an_escape_code_through(capsys):
