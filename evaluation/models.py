@@ -8,6 +8,8 @@ from pathlib import Path
 from .. import inference
 from ..inference.endpoints import find_endpoint, is_remote
 from ..inference.generation import LocalModel
+from ..inference.hardware import this_machine
+from ..inference.isolated import IsolatedModel
 from ..inference.remote import RemoteModel
 from ..inference.saved_cache import weights_key
 from .replies import SavedReplies
@@ -25,10 +27,11 @@ class CachedModel:
     adapter: Path | None = None
 
     @cached_property
-    def _loaded(self) -> LocalModel:
-        return LocalModel.open(self.model, self.adapter, bits=self.bits)
+    def _loaded(self) -> LocalModel | IsolatedModel:
+        kind = IsolatedModel if this_machine().apple_silicon else LocalModel
+        return kind.open(self.model, self.adapter, bits=self.bits)
 
-    def at(self, threshold: float | None) -> SavedReplies:
+    def at(self, threshold: float | None, max_tokens: int = ANSWER_TOKENS) -> SavedReplies:
         """The model at one fault threshold. Its replies are reused until weights or code change."""
         if is_remote(self.model):
             return remote_replies(self.model)
@@ -36,10 +39,10 @@ class CachedModel:
         identity = {
             "weights": weights_key(self.model, self.adapter),
             "code": [hashlib.sha256(path.read_bytes()).hexdigest() for path in code],
-            "settings": (self.bits, threshold is None, ANSWER_TOKENS),
+            "settings": (self.bits, threshold is None, max_tokens),
         }
         return SavedReplies(
-            identity, lambda: replace(self._loaded, threshold=threshold, max_tokens=ANSWER_TOKENS), threshold
+            identity, lambda: replace(self._loaded, threshold=threshold, max_tokens=max_tokens), threshold
         )
 
 

@@ -14,7 +14,7 @@ from ..kernel.files import write_text
 from ..kernel.loop import run_loop
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import Ranker
-from .replies import Recalling, SavedReplies, together
+from .replies import BATCH_TOKENS, Recalling, SavedReplies, together
 from .scoring import answer_f1, is_right
 
 Control = Literal["no memory", "another question's window"]
@@ -22,7 +22,6 @@ Tick = Callable[[], None]
 M = TypeVar("M", bound=Model)
 
 _BATCH_QUESTIONS = 16
-_BATCH_TOKENS = 10_000  # An 8B's cache of them takes 1.3 GB, and a batch holds up to three such copies.
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class EvalSet:
         places = [
             (n, place) for n, each in enumerate(self.conversations) for place in range(len(each.questions))
         ]
-        size = max(1, min(_BATCH_QUESTIONS, _BATCH_TOKENS // self.profile.limits.tokens))
+        size = max(1, min(_BATCH_QUESTIONS, BATCH_TOKENS // self.profile.limits.tokens))
         try:
             for start in range(0, len(places), size):
                 for number in [number for number in kernels if number < places[start][0]]:

@@ -20,6 +20,8 @@ from ..kernel.prompt import Message
 
 T = TypeVar("T")
 
+BATCH_TOKENS = 10_000  # An 8B's cache of them takes 1.3 GB, and a batch holds up to three such copies.
+
 
 class _Saved(NamedTuple):
     text: str
@@ -105,8 +107,15 @@ def together(tasks: Sequence[Callable[[], T]]) -> list[T]:
                 saved, messages = need.args
                 wanted[saved][digest(messages)] = messages
         for saved, prompts in wanted.items():
-            saved.compute(list(prompts.values()))
+            for batch in _batches(list(prompts.values())):
+                saved.compute(batch)
     return [results[place] for place in range(len(tasks))]
+
+
+def _batches(prompts: list[Sequence[Message]]) -> list[list[Sequence[Message]]]:
+    longest = max(sum(len(message["content"]) for message in prompt) for prompt in prompts)
+    size = max(1, 4 * BATCH_TOKENS // max(longest, 1))  # A token is about four characters.
+    return [prompts[start : start + size] for start in range(0, len(prompts), size)]
 
 
 def digest(value: object) -> str:

@@ -1,5 +1,6 @@
 """Loading a base model, quantized, with MLX set up for this machine."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ _GROUP_SIZE = 64
 def load_network(name: str, bits: int) -> Network:
     """A frozen model. One that is not quantized yet is quantized to `bits`, unless that is 16."""
     limit_memory()
+    release_memory()
     network, _ = open_network(name, bits)
     linux.accelerate(network)
     network.freeze()
@@ -66,6 +68,12 @@ def limit_memory() -> None:
         working_set = int(mx.device_info()["max_recommended_working_set_size"])
         mx.set_wired_limit(working_set)
         mx.set_cache_limit(working_set // 10)
+
+
+def release_memory() -> None:
+    """Give back what a dropped model held. A network's layers refer to themselves."""
+    gc.collect()
+    mx.clear_cache()
 
 
 def canonical_name(name: str) -> str:

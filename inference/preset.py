@@ -27,6 +27,7 @@ class Preset:
     train: dict[str, Any]  # Checked by the trainer.
     hours: float | None = None  # For the whole job.
     prompt_version: int = LATEST_VERSION
+    own_words: bool = False  # Whether a tune's targets are sampled from the base model, if it is capable.
 
     @property
     def profile(self) -> Profile:

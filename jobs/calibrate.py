@@ -54,7 +54,8 @@ def calibrate(
         Note(
             f"Fault threshold {point.threshold:.3f}. On validation: F1 {point.f1:.1%}, with "
             f"{point.refused_unanswerable:.0%} of unanswerable questions refused, and "
-            f"{point.wrongly_refused:.0%} of answerable ones. Everyday questions: {point.everyday_right:.0%} right."
+            f"{point.wrongly_refused:.0%} of answerable ones. "
+            f"Everyday questions: {point.everyday_right:.0%} right."
         )
     )
     verdict = "is worse than" if right < base_right else "is no worse than"

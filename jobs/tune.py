@@ -1,5 +1,6 @@
 """The whole job: prepare, train, calibrate and evaluate. Each stage resumes where it stopped."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -10,11 +11,13 @@ from typing import Any, Self
 
 from ..data_prep.conversation import Conversation
 from ..evaluation.everyday import everyday_suite
+from ..evaluation.models import CachedModel
 from ..evaluation.predictions import sample
 from ..evaluation.replies import digest
 from ..evaluation.report import RESULTS, write_report
 from ..inference import registry
 from ..inference.adapters import is_finished, read_manifest, stored_limits
+from ..inference.loading import release_memory
 from ..inference.preset import Preset
 from ..kernel import Limits, PagefaultError
 from ..kernel.files import read_json, write_json
@@ -28,12 +31,14 @@ from ..training.supervisor import announce_training, exclusive, keep_awake
 from . import budget
 from .calibrate import calibrate
 from .evaluate import Evaluation, pick_conversation
+from .own_words import use_own_words
 from .prepare import load_locomo, make_recipe, prepare
 from .progress import Note, Report, duration, silent
 from .train import download, make_settings, train
 
 _VERSION = version("pagefault")
 _DEMO_QUESTIONS = 30
+_SAMPLING_SHARE = 0.4  # Sampling a window costs about two thirds of what learning it does.
 
 
 @dataclass(frozen=True)
@@ -137,8 +142,18 @@ class Tuning:
         started = time.monotonic()
         prepare(self.conversations, job.data, recipe, self.preset, self.embedder, report)
         fitted = self._rehearse(job, started, report) if self.conversations else _Fitted(job.settings.hours)
+        if self.preset.own_words:
+            fitted = self._sample(job, fitted, report)
         write_json(record, {"version": _VERSION, "asked": asked, **asdict(fitted)})
         return fitted
+
+    def _sample(self, job: Job, fitted: _Fitted, report: Report) -> _Fitted:
+        """Its time comes out of training's."""
+        hours, base = fitted.training_hours, CachedModel(job.settings.model, job.settings.bits)
+        seconds = use_own_words(job.data, base, hours * _SAMPLING_SHARE * 3600 if hours else math.inf, report)
+        del base
+        release_memory()
+        return replace(fitted, training_hours=hours and max(hours - seconds / 3600, hours * _SAMPLING_SHARE))
 
     def _rehearse(self, job: Job, started: float, report: Report) -> _Fitted:
         report(Note("Rehearsing a step on the longest window, a save, a load and an answer."))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal, Protocol, TypeVar
 
-from .citation import cite
 from .handlers import Handler
 from .memory import Memory
+from .paging.citation import cite
 from .prompt import Message, PromptTurn, prompt_format, write_turns
 from .protocol import MARKER, REFUSAL, screen
 from .text.reasoning import after_unopened_reasoning

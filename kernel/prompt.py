@@ -12,14 +12,13 @@ from typing import Any, Self, TypedDict
 from .errors import PagefaultError
 from .memory import Memory
 from .protocol import defuse, fault_line
-from .text.dates import write_day
+from .text.dates import day_name
 from .window import Window
 
 INSTRUCTIONS = (
     "You are a helpful assistant with a long-term memory. Answer questions about people and the past "
     f"from the memories only. If they do not hold the answer, reply {fault_line('<topic>')}"
 )
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 @dataclass(frozen=True)
@@ -122,10 +121,6 @@ def write_turns(turns: Sequence[PromptTurn], usages: Sequence[str] = ()) -> list
         if turn.reply:
             _append(messages, "assistant", defuse(turn.reply))
     return messages
-
-
-def day_name(day: date, weekday: bool) -> str:
-    return f"{_WEEKDAYS[day.weekday()]} {write_day(day)}" if weekday else write_day(day)
 
 
 def _entries(page: str) -> Iterator[tuple[str, str]]:

@@ -9,9 +9,9 @@ from scripted import Scripted
 
 from pagefault.inference.adapters import Lora
 from pagefault.kernel import Kernel, Limits, Memory, Window
-from pagefault.kernel.feedback import give_feedback
 from pagefault.kernel.prompt import build_prompt
 from pagefault.kernel.session import Session
+from pagefault.kernel.store.feedback import give_feedback
 from pagefault.training.settings import Hyperparameters
 
 GYM, POOL = "What is my gym locker?", "What is my pool locker?"

@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-import mlx.core as mx
 import psutil
 
 from ..inference.generation import LocalModel
+from ..inference.loading import release_memory
 from ..kernel.files import write_text
 from .rows import Row, by_window, read_rows
 from .run import Event, Job
@@ -45,7 +45,7 @@ def rehearse(job: Job) -> Rehearsal:
     answer_seconds = time.monotonic() - started
     shutil.rmtree(data)
     del model
-    mx.clear_cache()  # The trainer is another process, and needs this memory.
+    release_memory()  # The trainer is another process, and needs this memory.
     step = next(event for event in events if event["event"] == "step")
     typical = fmean(map(_characters, windows)) / _characters(longest)
     return Rehearsal(step["step_seconds"], step["peak_memory"], answer_seconds, len(windows), typical)
