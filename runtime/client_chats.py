@@ -8,7 +8,7 @@ from datetime import date
 from ..kernel import Answer, Memory
 from ..kernel.prompt import Message
 from ..kernel.session import RECENT_MESSAGES, Session
-from ..kernel.store import Store, erasure
+from ..kernel.store import Store, shapes
 from ..kernel.store.client_chats import copies, last_question, replies_to
 from ..kernel.store.rows import digest
 from ..kernel.text.words import stems
@@ -57,7 +57,7 @@ def locate(store: Store, history: Sequence[Message], text: str, *, resumed: bool
 def match_history(
     session: Session, history: Sequence[Message], question: Memory, private: Collection[int] = ()
 ) -> ClientHistory:
-    """`private` has the digests of the messages that a privacy mode kept out of the store."""
+    """`private` has the digests of the messages that were kept out of the store, as by a privacy mode."""
     store = session.kernel.store
     said = [session.message(text, role) for role, text in _own_words(history)]
     # Where a text is stored several times, this chat's newest copy comes last, and stands for it.
@@ -66,11 +66,10 @@ def match_history(
     stored = {(each.source_role, digest(each.content)): each for each in others}
     found = [(each, stored.get((each.source_role, digest(each.content)))) for each in said]
 
-    withheld: set[str] = set()
-    missing = [each for each, copy in found if not copy]
-    if any(digest(each.content) in private or erasure.count(store) for each in missing):
-        withheld.update(*(stems(each.content) for each in missing))  # The others may repeat that one.
-        withheld.difference_update(stems(question.content), *(stems(each.content) for each in others))
+    missing = [each.content for each, copy in found if not copy]
+    kept_out = [text for text in missing if digest(text) in private or shapes.any_erased(store, [text])]
+    withheld = {stem for text in kept_out for stem in stems(text)}
+    withheld.difference_update(stems(question.content), *(stems(each.content) for each in others))
 
     while found and found[-1][0].source_role == "user":  # Its reply failed.
         found.pop()

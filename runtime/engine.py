@@ -14,6 +14,7 @@ from ..kernel import PagefaultError
 from ..kernel.files import home
 from ..kernel.store import Store
 from ..kernel.validation import validate
+from . import waiting
 from .errors import Interrupted, NotFound, QueueFull, Unavailable
 from .events import Cancelled, Ending, Event, Failed, Started
 from .locks import is_held
@@ -48,8 +49,8 @@ class Engine:
         self._thread.start()
         self._worker = started.result()
 
-    def submit(self, job: QueuedTurn) -> None:
-        """Once this returns, the job is sure to get a last event, and its text is not lost."""
+    def submit(self, job: QueuedTurn, *, durable: bool = False) -> None:
+        """Once this returns, the job is sure to get a last event. A `durable` one's text survives a crash."""
         Store(self.source.db, job.scope).close()  # It checks the scope's name.
         if job.request.image:
             decode_image(job.request.image)
@@ -61,6 +62,8 @@ class Engine:
         with self._lock:
             self._admit()
             job.privacy = strictest(job.request.privacy, self.settings.privacy)
+            if durable and job.privacy == "persistent":
+                waiting.hold(self.source.db, job)
             job.emit(Started(job.id, len(self._jobs), job.privacy))
             self._jobs[job.id] = job
             self._queue.put(lambda: self._run_job(job))
@@ -87,8 +90,8 @@ class Engine:
     def confirm(self, call: str, allow: bool) -> None:
         with self._lock:
             for job in self._jobs.values():
-                waiting, answer = job.awaiting or (None, None)
-                if waiting == call and answer and not answer.done():
+                asked, answer = job.awaiting or (None, None)
+                if asked == call and answer and not answer.done():
                     answer.set_result(allow)
                     return
         raise NotFound("No tool call with that id is waiting. It may have timed out.")
@@ -125,6 +128,9 @@ class Engine:
                     job.privacy = strictest(job.privacy, settings.privacy)
                 self._queue.put(self._worker.forget_unstored)
             self.settings = settings
+            private = [job for job in self._jobs.values() if job.privacy != "persistent"]
+        for job in private:
+            job.received()
         return settings
 
     def is_training(self) -> bool:
@@ -141,6 +147,7 @@ class Engine:
             "loaded": choice and {"model": choice.model, "adapter": choice.adapter and str(choice.adapter)},
             "kv_tokens": len(cache.decoder.tokens) if cache else 0,
             "problem": self._worker.problem or self._worker.embedder_problem,
+            "not_forming": self._worker.not_forming,
         }
 
     def close(self) -> None:
@@ -198,7 +205,10 @@ class Engine:
     def _run_job(self, job: QueuedTurn) -> None:
         last: Ending
         try:
-            last = self._worker.run(job, self.settings)
+            try:
+                last = self._worker.run(job, self.settings)
+            finally:
+                job.received()
         except Interrupted:
             last = Cancelled()
         except PagefaultError as error:

@@ -64,7 +64,7 @@ class ClientChat:
     options: Mapping[str, Any] = field(default_factory=dict)  # See `inference/options.py`.
     typed: bool = True  # The question is surely a person's own, and new, so it may manage memory.
     begun: BegunReply | None = None
-    private: frozenset[int] = frozenset()  # The digests of messages that a privacy mode kept out.
+    private: frozenset[int] = frozenset()  # The digests of messages that were kept out of the store.
 
     @property
     def resumed(self) -> bool:

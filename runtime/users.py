@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
 from ..kernel import PagefaultError
-from ..kernel.store import Store
+from ..kernel.store import Store, scopes
 from ..kernel.text.encoding import well_formed
 
 _LONGEST_NAME = 256
@@ -21,6 +21,4 @@ def scope_for(scope: str, user: str | None, owners: Sequence[str]) -> str:
 
 def users_of(store: Store) -> list[str]:
     """The names of those who have stored something below its scope."""
-    prefix = f"{store.scope}/"
-    rows = store.execute("SELECT scope FROM scopes WHERE instr(scope, :prefix) = 1", prefix=prefix)
-    return [unquote(scope.removeprefix(prefix)) for (scope,) in rows]
+    return [unquote(scope.removeprefix(f"{store.scope}/")) for scope in scopes.below(store)]

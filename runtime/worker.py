@@ -5,7 +5,7 @@ import shutil
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,10 +18,13 @@ from ..kernel import Kernel, Memory, PagefaultError
 from ..kernel.forming import tasks as forming
 from ..kernel.paging.models import Embedder, find_model
 from ..kernel.store import Store
+from ..kernel.store.rows import digest
 from ..tools.drivers import DRIVERS
+from .commands import without_commands
 from .embeddings import embed_whole
 from .errors import Interrupted
 from .events import Done
+from .forming import why_not_forming
 from .models import ModelLoader, choose, personalised
 from .monitoring import monitor
 from .responder import Responder
@@ -31,6 +34,11 @@ from .turns import QueuedTurn
 _OPEN_SCOPES = 8
 _VECTORS_AT_ONCE = 16
 _EMBEDDER_REST = 60.0  # Seconds to leave it alone after a failure.
+_WITHHELD = 10_000
+_NEW_USER = (
+    "A front end has named a user, whose memory starts empty. If what is stored already is theirs, as after "
+    "an upgrade, find their name at /v1/users and restart with --owner NAME."
+)
 
 log = logging.getLogger("pagefault")
 
@@ -55,11 +63,14 @@ class Worker:
         self.loader = ModelLoader(self.store, is_training)
         self.problem: str | None = None  # What went wrong in maintenance since the last turn.
         self.embedder_problem: str | None = None
+        self.not_forming: str | None = None  # Why the loaded model forms nothing.
         self._kernels: dict[str, Kernel] = {}  # By scope, the one last used at the end.
         self._running: list[str] = []  # The scopes of the turns that are under way.
         self._responder = Responder(self.loader)
         self._erasures = erasures(self.store)[0]
         self._embed_after = 0.0
+        self._withheld: deque[int] = deque(maxlen=_WITHHELD)  # Digests of what clients have and we kept out.
+        self._hinted = False
 
     @property
     def has_forming(self) -> bool:
@@ -80,13 +91,13 @@ class Worker:
         self.forget_erased()
         self._running.append(job.scope)
         try:
-            if job.client and job.client.background_task:
-                return self._responder.pass_through(job, job.client, settings)
-            if job.privacy != "incognito":
-                return self._responder.converse(job, settings, self.kernel(job.scope))
-            with Kernel.open(":memory:", embedder=None) as empty:
-                return self._responder.converse(job, settings, empty)
+            done = self._respond(job, settings)
+            if job.client and not done.stored:
+                self._withheld.append(digest(done.text))
+            return replace(done, not_stored=None if done.stored else _why_not_stored(job, done))
         finally:
+            if job.client and job.privacy != "persistent":
+                self._withheld.append(digest(job.request.text))
             self._running.pop()
             self.forget_erased()  # The turn itself may have erased something.
             self.loader.used_at = time.monotonic()
@@ -158,6 +169,11 @@ class Worker:
         unformed = self._responder.unformed
         while unformed and (loaded := self.loader.model):
             scope, session = unformed.popitem()  # After a failure, only the next turn tries again.
+            if (reason := why_not_forming(loaded)) and reason != self.not_forming:
+                log.warning("%s", reason)
+            self.not_forming = reason
+            if reason:
+                continue
             with self.loader.untuned(loaded) as model:
                 try:
                     store = self.kernel(scope).store
@@ -179,6 +195,25 @@ class Worker:
         finally:
             mx.clear_streams()  # MLX asks this of each thread that ends. Without it, the exit can abort.
 
+    def _respond(self, job: QueuedTurn, settings: Settings) -> Done:
+        if client := job.client:
+            history = without_commands(client.history) if client.background_task else client.history
+            job.client = client = replace(client, history=history, private=frozenset(self._withheld))
+            if client.background_task:
+                return self._responder.pass_through(job, client, settings)
+        if job.privacy == "incognito":
+            with Kernel.open(":memory:", embedder=None) as empty:
+                return self._responder.converse(job, settings, empty)
+        kernel = self.kernel(job.scope)
+        if (
+            client
+            and not (settings.owners or self._hinted or kernel.store.recent(1))
+            and self.store.recent(1)
+        ):
+            self._hinted = True
+            log.warning(_NEW_USER)
+        return self._responder.converse(job, settings, kernel)
+
     @cached_property
     def _embedder(self) -> Embedder | None:
         """One for all scopes."""
@@ -188,3 +223,17 @@ class Worker:
             self.embedder_problem = f"Paging by keywords only. {error}"
             log.warning("%s", self.embedder_problem)
             return None
+
+
+def _why_not_stored(job: QueuedTurn, done: Done) -> str:
+    if job.client and job.client.background_task:
+        return "Nothing was stored: this is a front end's own request, such as for a title."
+    if job.client and job.request.privacy != "persistent":
+        return "Nothing was stored: this model only reads the memory."
+    if job.privacy != "persistent":
+        return f"Nothing was stored: the privacy mode is {job.privacy}."
+    if not done.question_id:
+        return "Nothing was stored: this message manages the memory."
+    if not done.reply_id:
+        return "The message was stored. There is no reply to store, only calls of tools."
+    return "The reply was not stored: it may repeat what was erased, or said in a privacy mode."

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from ..kernel import PagefaultError
 from ..kernel.files import home, write_json
+from ..runtime import waiting
 from ..runtime.access import token_for
 from ..runtime.engine import Engine
 from ..runtime.settings import read_settings
@@ -38,6 +39,7 @@ def serve(
     access = access_for(host, names)
     with _only_daemon(), _listen(host, port) as listener, Engine(source, read_settings()) as engine:
         engine.change(changes)
+        waiting.recover(source.db, source.scope)
         daemon = Daemon(_EVERYWHERE.get(host, host), listener.getsockname()[1], str(source.db), access.token)
         server = make_server(engine, access)
         # Uvicorn passes a signal on when it has stopped, and the cache is then still to be saved.

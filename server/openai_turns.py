@@ -62,6 +62,11 @@ def is_refusal(completion: Completion, done: Done) -> bool:
     return done.refused and "response_format" in _options(completion)
 
 
+def storage(done: Done) -> dict[str, Any]:
+    """A field of our own, for the end of a response."""
+    return {"pagefault": {"stored": done.stored, "reason": done.not_stored}}
+
+
 def require_model(name: str) -> None:
     if name not in MODEL_NAMES:
         raise HttpError(404, f"The models here are {' and '.join(MODEL_NAMES)}.", "model", "model_not_found")

@@ -68,7 +68,9 @@ class Context:
                 yield event
             yield event
 
-        await run_in_threadpool(self.engine.submit, job := QueuedTurn(turn, self.scope, emit, client))
+        job = QueuedTurn(turn, self.scope, emit, client)
+        # A client of the OpenAI API hears nothing before the first token, when its message is stored already.
+        await run_in_threadpool(self.engine.submit, job, durable=client is None)
         if detached:
             turns, key = self.request.app.state.detached, (self.scope, job.id)
             turns[key] = DetachedTurn(events(), on_end=lambda: turns.pop(key))

@@ -108,12 +108,12 @@ class ResponseRequest(Identified):
     def completion(self, talk: Sequence[ChatMessage]) -> Completion:
         system = [ChatMessage(role="system", content=self.instructions)] if self.instructions else []
         text = self.text or TextOptions()
-        schema = {name: value for name, value in text.format.items() if name != "type"}
+        details = {name: value for name, value in text.format.items() if name != "type"}
+        schema = {"json_schema": details} if details else {}
         fields = self.model_dump(include={"model", "temperature", "top_p", "parallel_tool_calls"}) | {
             "messages": [*system, *talk],
             "max_tokens": self.max_output_tokens,
-            "response_format": {"type": text.format.get("type")}
-            | ({"json_schema": schema} if schema else {}),
+            "response_format": {"type": text.format.get("type")} | schema,
             "verbosity": text.verbosity,
             "reasoning_effort": self.reasoning and self.reasoning.effort,
             "tools": [_tool(each.model_dump()) for each in self.tools or ()],

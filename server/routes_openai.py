@@ -13,7 +13,7 @@ from . import openai_turns
 from .bodies import as_openai
 from .errors import HttpError
 from .openai_schema import Completion
-from .openai_turns import Output, is_refusal
+from .openai_turns import Output, is_refusal, storage
 from .requests import InScope, server_sent
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
@@ -33,7 +33,8 @@ async def complete(completion: Completion, context: InScope) -> Response:
         message |= {"content": None, "refusal": done.text}
     calls = {"tool_calls": _calls(done)} if done.tool_calls else {}
     choice = {"index": 0, "message": message | calls, "logprobs": None, "finish_reason": done.finish_reason}
-    return JSONResponse(head | {"object": "chat.completion", "choices": [choice], "usage": _usage(done)})
+    body = {"object": "chat.completion", "choices": [choice], "usage": _usage(done)}
+    return JSONResponse(head | body | storage(done))
 
 
 async def _chunks(
@@ -55,6 +56,7 @@ async def _chunks(
         yield chunk({"refusal": output.text})
     for index, call in enumerate(_calls(output)):
         yield chunk({"tool_calls": [{"index": index, **call}]})
+    head |= storage(output)
     yield chunk({}, output.finish_reason)
     if completion.stream_options and completion.stream_options.include_usage:
         yield server_sent(head | {"choices": [], "usage": _usage(output)})

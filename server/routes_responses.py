@@ -98,7 +98,8 @@ def _finished(head: Json, done: Done, refusal: bool) -> Json:
         "total_tokens": done.usage.prompt + done.usage.reply,
     }
     details = reason and {"reason": reason}
-    return head | {"status": status, "incomplete_details": details, "output": output, "usage": usage}
+    ending = {"status": status, "incomplete_details": details, "output": output, "usage": usage}
+    return head | ending | openai_turns.storage(done)
 
 
 def _message(head: Json, status: str, content: list[Json]) -> Json:

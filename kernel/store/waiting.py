@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from .erasure import erasing
 from .store import Store
 
 
@@ -11,9 +12,11 @@ def add(store: Store, id: str, request: str) -> None:
         store.execute(sql, id=id, said_at=datetime.now().astimezone().isoformat(), request=request)
 
 
-def remove(store: Store, id: str) -> None:
-    with store.transaction():
-        store.execute("DELETE FROM waiting WHERE id = :id", id=id)
+def remove(store: Store, id: str, *, scrub: bool = False) -> None:
+    """With `scrub`, as for a turn that is not to be stored after all, its text leaves the files too."""
+    with erasing(store) if scrub else store.transaction():
+        if store.execute("DELETE FROM waiting WHERE id = :id", id=id).rowcount and scrub:
+            store.bump("rewrites")
 
 
 def everyone(store: Store) -> list[tuple[str, str, str, str]]:

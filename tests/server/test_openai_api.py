@@ -144,6 +144,8 @@ def test_a_local_model_samples_and_refuses_the_rest_by_name(tiny_model):
                 chat(client, "Hello", **{name: value})
             assert caught.value.param == name
         assert daemon.timeline() == []
+        options = {"model": "pagefault-readonly", "temperature": 0}
+        assert chat(client, "Hello", "Good", **options) != chat(client, "Hello", **options)
 
 
 def test_each_user_has_a_memory_of_their_own_and_an_owner_has_the_daemons(client, daemon):
@@ -292,3 +294,53 @@ def test_only_the_allowed_tools_reach_the_model(client, api):
     choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [other]}}
     chat(client, "Hello", tools=[TOOL, other], tool_choice=choice)
     assert api.requests[0].body.items() >= {"tools": [other], "tool_choice": "required"}.items()
+
+
+def test_a_response_says_when_it_stored_nothing_and_why(client, daemon):
+    def told(text, model="pagefault"):
+        request = {"model": model, "messages": [{"role": "user", "content": text}]}
+        whole = client.chat.completions.create(**request).pagefault
+        assert list(client.chat.completions.create(**request, stream=True))[-1].pagefault == whole
+        assert client.responses.create(model=model, input=text).pagefault == whole
+        assert whole["stored"] is (whole["reason"] is None)
+        return whole["reason"]
+
+    assert told(FACT) is None
+    assert "front end's own request" in told(TITLE)
+    assert "only reads" in told(FACT, "pagefault-readonly")
+    assert "manages the memory" in told("/profile")
+    daemon.set(privacy="incognito")
+    assert "incognito" in told(FACT)
+
+
+def test_what_was_said_in_private_does_not_come_back_through_a_clients_history(client, daemon, api):
+    api.replies += ["Oh dear.", "Being bankrupt, see an adviser.", "Sleep well."]
+    daemon.set(privacy="incognito")
+    talk = ["I am bankrupt.", chat(client, "I am bankrupt.")]
+    daemon.set(privacy="persistent")
+    talk += ["Any advice?", chat(client, *talk, "Any advice?")]
+    chat(client, *talk, "Good night")
+    assert daemon.timeline() == ["Any advice?", "Good night", "Sleep well."]
+
+
+def test_an_erasure_costs_a_chat_from_elsewhere_no_reply(client, daemon, api):
+    daemon.do("/memory/delete", id=daemon.say(FACT)["question_id"])
+    api.replies.append("Then the harbour again.")
+    chat(client, "Plan my day in Oban.", "First see the harbour.", "And then?")
+    assert daemon.timeline()[-1] == "Then the harbour again."
+
+
+def test_the_daemon_says_how_a_newly_named_user_gets_what_is_stored(client, caplog):
+    chat(client, FACT, user="ana")
+    chat(client, FACT)
+    assert "--owner" not in caplog.text
+    chat(client, QUESTION, user="bo")
+    assert "--owner NAME" in caplog.text
+
+
+def test_memory_is_managed_through_a_chat(client, daemon):
+    talk = []
+    for text in (f"/remember {FACT}", "/profile", "/forget gym locker", "yes"):
+        talk += [text, chat(client, *talk, text, system="You are a pirate.")]
+    assert "5821" in talk[3] and "5821" in talk[5]
+    assert b"5821" not in on_disk()

@@ -257,3 +257,32 @@ def test_a_detached_turn_outlives_its_connection_and_is_followed_only_in_its_sco
     assert "".join(event["text"] for event in events if event["type"] == "token") == "On and on"
     assert (events[0]["type"], events[-1]["question_id"], events[-1]["stored"]) == ("start", id, True)
     assert daemon.get("/turn/events", params={"id": id}).status_code == 404
+
+
+def test_waiting_messages_survive_a_kill_but_commands_and_private_ones_are_not_kept(api):
+    api.replies.append(Stream("On and on", HOLD))
+    with spawned("--model", api.model) as (process, daemon), ExitStack() as stack:
+        first(stack.enter_context(daemon.streaming("First")), "token")
+        stack.enter_context(daemon.streaming(FACT, image=PNG))
+        stack.enter_context(daemon.streaming("/forget my PIN 730519"))
+        stack.enter_context(daemon.streaming("My PIN is 730519.", privacy="incognito"))
+        process.kill()
+        process.wait()
+    for _ in ("recovered", "only once"):
+        with spawned("--model", api.model) as (_, daemon):
+            running, waited = daemon.read("/timeline")["messages"]
+            assert (waited["content"], waited["session_id"]) == (FACT, running["session_id"])
+            assert daemon.get(f"/media/{waited['metadata']['image']}").status_code == 200
+    assert b"730519" not in on_disk()
+
+
+def test_pausing_takes_a_waiting_message_off_the_disk_at_once(daemon, api):
+    api.replies.append(Stream("On and on", HOLD))
+    with daemon.streaming("First") as one:
+        first(one, "token")
+        with daemon.streaming(FACT) as two:
+            assert FACT.encode() in on_disk()
+            daemon.set(privacy="paused")
+            assert FACT.encode() not in on_disk()
+            api.released.set()
+            assert "privacy mode is paused" in first(two, "done")["not_stored"]
