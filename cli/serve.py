@@ -25,9 +25,13 @@ if TYPE_CHECKING:
 
 
 def serve(
-    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 4310,
-    host: Annotated[str, Option(help="Beyond loopback, PAGEFAULT_TOKEN must be set.")] = "127.0.0.1",
-    allow_host: Annotated[list[str] | None, Option(help="Another name that it is reached by.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")] = 4310,
+    host: Annotated[
+        str, Option(help="The address to listen on. Beyond loopback, set PAGEFAULT_TOKEN.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, Option(help="Another host name that clients reach it by. It needs PAGEFAULT_TOKEN.")
+    ] = None,
     model: ModelName = None,
     adapter: Adapter = None,
     handlers: Handlers = None,
@@ -35,7 +39,7 @@ def serve(
     scope: Scope = DEFAULT_SCOPE,
     embedder: Embedder = DEFAULT_EMBEDDER,
     owner: Annotated[
-        list[str] | None, Option(help="A front end's user whose memory --scope is. Others get their own.")
+        list[str] | None, Option(help="The name that a front end gives you. Other names get a memory each.")
     ] = None,
 ) -> None:
     """Run the daemon: the web app, the HTTP API and an OpenAI-compatible endpoint."""

@@ -7,6 +7,7 @@ from typing import Any, cast
 from pydantic import BaseModel
 
 from ..kernel.prompt import Message
+from ..kernel.protocol import REFUSAL
 from ..runtime.events import Cancelled, Done, Event, Failed, Faulted, Handled, Token
 from ..runtime.templates import is_task, unwrap
 from ..runtime.turns import MAX_CHARACTERS, BegunReply, ClientChat, TurnRequest
@@ -100,6 +101,7 @@ def _read(completion: Completion) -> tuple[TurnRequest, ClientChat]:
         raise HttpError(400, problem, "messages")
 
     limit, options = completion.max_completion_tokens or completion.max_tokens or 0, _options(completion)
+    open_ended = not begun and "response_format" not in options  # Or a notice of ours would spoil the reply.
     turn = TurnRequest(
         text=question,
         image=next(iter(said.images), None),
@@ -113,7 +115,7 @@ def _read(completion: Completion) -> tuple[TurnRequest, ClientChat]:
         wrapped=text if text != question else "",
         tool_messages=tool_messages,
         options=options,
-        typed=own.typed and not (tool_messages or begun) and "response_format" not in options,
+        typed=own.typed and not tool_messages and (open_ended or question.startswith("/")),
         begun=begun,
     )
 
@@ -189,9 +191,8 @@ async def _continuing(begun: BegunReply, outputs: AsyncIterator[Output]) -> Asyn
     """A client joins this to what it has. A reply that was whole gains nothing, not even a refusal."""
     first = True
     async for output in outputs:
-        if begun.gap is not None:
-            gap = begun.gap if first or isinstance(output, Done) else ""
-            first = False
-            yield replace(output, text=gap + output.text)
-        elif isinstance(output, Done):
-            yield replace(output, text="", refused=False)
+        if begun.gap is None and output.text == REFUSAL:
+            output = replace(output, text="")
+        gap = begun.gap if begun.gap and (first or isinstance(output, Done)) else ""
+        first = False
+        yield replace(output, text=gap + output.text)
