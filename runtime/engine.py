@@ -9,12 +9,15 @@ from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
+from ..inference.models import token_counter
 from ..inference.options import check_options
 from ..kernel import PagefaultError
 from ..kernel.files import home
 from ..kernel.store import Store
 from ..kernel.validation import validate
+from ..kernel.window import estimate_tokens
 from . import waiting
+from .commands import is_for_code
 from .errors import Interrupted, NotFound, QueueFull, Unavailable
 from .events import Cancelled, Ending, Event, Failed, Started
 from .locks import is_held
@@ -55,9 +58,9 @@ class Engine:
         if job.request.image:
             decode_image(job.request.image)
         choice = choice_for(job.request, self.settings)
-        self._worker.loader.refuse_if_training(choice)
-        if job.client:
-            check_options(choice.model, job.client.needs)
+        if not is_for_code(job.request.text):  # A command needs no model.
+            check_options(choice.model, job.client.needs if job.client else {})
+            self._worker.loader.refuse_if_training(choice)
         job.give_way = self._give_way
         with self._lock:
             self._admit()
@@ -132,6 +135,11 @@ class Engine:
         for job in private:
             job.received()
         return settings
+
+    def count_tokens(self, text: str) -> int:
+        """By the loaded model's tokenizer, or else an estimate. Any thread may call it."""
+        model = self._worker.loader.model
+        return token_counter(model)(text) if model else estimate_tokens(text)
 
     def is_training(self) -> bool:
         return bool(self._training_lock and is_held(self._training_lock))

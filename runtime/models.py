@@ -34,7 +34,7 @@ log = logging.getLogger("pagefault")
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     model: str
     adapter: Path | None = None
     written: int = 0  # When the adapter was last trained or calibrated.
@@ -44,30 +44,33 @@ class Choice:
         return bool(self.adapter) and not is_remote(self.model)
 
 
-def choose(model: str | None, adapter: str | None) -> Choice:
+Choice = ModelChoice
+
+
+def choose(model: str | None, adapter: str | None) -> ModelChoice:
     """Fill in the defaults, and check what can be checked without loading anything."""
     try:
         if model and is_remote(model):
             if not (export := pick_adapter(adapter or "none", model)):
-                return Choice(model)
+                return ModelChoice(model)
             read_export(model, export)
-            return Choice(model, export.resolve())
+            return ModelChoice(model, export.resolve())
         if not (folder := pick_adapter(adapter, model)):
-            return Choice(canonical_name(choose_preset(model=model).model))
+            return ModelChoice(canonical_name(choose_preset(model=model).model))
         manifest = read_manifest(folder)
         manifest.check_base(model or manifest.base_model)
-        return Choice(manifest.base_model, folder.resolve(), (folder / MANIFEST).stat().st_mtime_ns)
+        return ModelChoice(manifest.base_model, folder.resolve(), (folder / MANIFEST).stat().st_mtime_ns)
     except (OSError, RuntimeError) as error:  # A name too long for a path, or an unknown ~user.
         raise PagefaultError(f"The model or adapter cannot be found: {error}") from error
 
 
-def personalised(choice: Choice, db: Path | None, scope: str) -> Choice:
+def personalised(choice: ModelChoice, db: Path | None, scope: str) -> ModelChoice:
     """With the scope's own adapter, if one stands in for the chosen one."""
     own = Tunes(db, scope).standing_in_for(choice.adapter) if db and choice.is_tunable else None
     return choose(None, str(own)) if own and own != choice.adapter else choice
 
 
-def limits_of(choice: Choice) -> Limits:
+def limits_of(choice: ModelChoice) -> Limits:
     """The size of its window, which is known without loading it."""
     if choice.adapter:
         return read_manifest(choice.adapter).profile.limits
@@ -123,13 +126,13 @@ def _measured(adapter: str | None) -> dict[str, Any]:
 class ModelLoader:
     def __init__(self, store: Store, is_training: Callable[[], bool]) -> None:
         self.store, self.is_training = store, is_training
-        self.choice: Choice | None = None
+        self.choice: ModelChoice | None = None
         self.model: AnyModel | None = None
         self.cache: SavedCache | None = None
         self.side_decoder: Decoder | None = None
         self.used_at = time.monotonic()
 
-    def load(self, choice: Choice) -> AnyModel:
+    def load(self, choice: ModelChoice) -> AnyModel:
         self.used_at = time.monotonic()
         self.refuse_if_training(choice)
         if self.model is None or choice != self.choice:
@@ -143,7 +146,7 @@ class ModelLoader:
             self.cache.forget_erased()
         return self.model
 
-    def refuse_if_training(self, choice: Choice) -> None:
+    def refuse_if_training(self, choice: ModelChoice) -> None:
         if not is_remote(choice.model) and self.is_training():
             raise Unavailable("A training run needs the memory. Wait for it, or switch to a remote model.")
 

@@ -24,7 +24,7 @@ from .commands import without_commands
 from .embeddings import embed_whole
 from .errors import Interrupted
 from .events import Done
-from .forming import why_not_forming
+from .forming import listener, why_not_forming
 from .models import ModelLoader, choose, personalised
 from .monitoring import monitor
 from .responder import Responder
@@ -177,7 +177,10 @@ class Worker:
             with self.loader.untuned(loaded) as model:
                 try:
                     store = self.kernel(scope).store
-                    deque(forming.form(store, monitor(model, check), open_session=session), maxlen=0)
+                    steps = forming.form(
+                        store, monitor(model, check), open_session=session, said_to=listener(loaded)
+                    )
+                    deque(steps, maxlen=0)
                 except Interrupted:
                     unformed[scope] = session
                     return

@@ -13,7 +13,7 @@ from ..runtime.templates import is_task, unwrap
 from ..runtime.turns import MAX_CHARACTERS, BegunReply, ClientChat, TurnRequest
 from .errors import HttpError
 from .openai_schema import MODEL_NAMES, AllowedChoice, ChatMessage, Completion, ModelOptions
-from .requests import Context
+from .requests import Caller
 
 Output = Token | Done
 
@@ -36,7 +36,7 @@ _NEUTRAL = {
 }
 
 
-async def start(completion: Completion, context: Context) -> AsyncIterator[Output]:
+async def start(completion: Completion, context: Caller) -> AsyncIterator[Output]:
     """It returns with the first token: until then a failure can be an HTTP error, which clients show best."""
     turn, client = _read(completion)
     events = await context.start_turn(turn, client)

@@ -27,7 +27,7 @@ _watchers: set[asyncio.Task[None]] = set()  # The event loop holds its tasks onl
 
 
 @dataclass(frozen=True)
-class Context:
+class Caller:
     request: Request
     engine: Engine
     scope: str
@@ -86,6 +86,9 @@ class Context:
         return turn.follow()
 
 
+Context = Caller
+
+
 async def _engine(request: Request) -> Engine:
     engine: Engine = request.app.state.engine
     return engine
@@ -98,14 +101,12 @@ async def _context(
     request: Request,
     engine: TheEngine,
     scope: Annotated[str | None, Query(max_length=4000, description="Default: the daemon's own.")] = None,
-) -> Context:
+) -> Caller:
     scope = engine.source.scope if scope is None else scope
-    return Context(
-        request, engine, scope_for(scope, request.headers.get(USER_HEADER), engine.settings.owners)
-    )
+    return Caller(request, engine, scope_for(scope, request.headers.get(USER_HEADER), engine.settings.owners))
 
 
-InScope = Annotated[Context, Depends(_context)]
+InScope = Annotated[Caller, Depends(_context)]
 
 
 def server_sent(data: object, name: str | None = None) -> str:

@@ -20,7 +20,7 @@ from .errors import HttpError
 from .held_responses import HeldResponses, Moment
 from .openai_schema import MODEL_NAMES
 from .openai_turns import Output
-from .requests import Context, InScope, server_sent
+from .requests import Caller, InScope, server_sent
 from .responses_schema import ResponseRequest, as_messages
 
 Json = dict[str, Any]
@@ -57,7 +57,7 @@ async def respond(request: ResponseRequest, context: InScope) -> Response:
     return JSONResponse(conclude(await openai_turns.last_of(outputs)))
 
 
-def _moment(context: Context, request: ResponseRequest) -> Moment:
+def _moment(context: Caller, request: ResponseRequest) -> Moment:
     changes = context.engine.mode_changes
     private = strictest(context.engine.settings.privacy, MODEL_NAMES[request.model]) != "persistent"
     with context.store() as store:
