@@ -77,6 +77,7 @@ def test_the_model_is_unloaded_during_training_and_when_idle(tiny_model, pagefau
 
 
 def test_turns_and_forming_run_on_one_thread(tiny_model, monkeypatch):
+    monkeypatch.setattr("pagefault.runtime.forming.LEAST_PARAMETERS", 0)
     calls, logits = [], Decoder.logits
     monkeypatch.setattr(
         Decoder, "logits", lambda *a: calls.append((threading.current_thread(), a[0])) or logits(*a)

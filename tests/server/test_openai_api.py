@@ -3,6 +3,8 @@ import pytest
 from daemons import PNG, on_disk, running, until
 from standin import HOLD, Failure, Stream
 
+from pagefault.inference.chat_format import ChatFormat
+from pagefault.inference.decoder import Decoder
 from pagefault.kernel.protocol import REFUSAL
 
 FACT, QUESTION = "My gym locker is 5821.", "What is my gym locker?"
@@ -144,8 +146,16 @@ def test_a_local_model_samples_and_refuses_the_rest_by_name(tiny_model):
                 chat(client, "Hello", **{name: value})
             assert caught.value.param == name
         assert daemon.timeline() == []
-        options = {"model": "pagefault-readonly", "temperature": 0}
-        assert chat(client, "Hello", "Good", **options) != chat(client, "Hello", **options)
+
+
+def test_a_local_model_goes_on_from_the_last_word_of_a_begun_reply(tiny_model, monkeypatch):
+    prompts, logits = [], Decoder.logits
+    monkeypatch.setattr(Decoder, "logits", lambda *a: prompts.append(a[1]) or logits(*a))
+    with running(model=tiny_model, max_tokens=1) as daemon:
+        talk = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Good day to"}]
+        daemon.do("/chat/completions", model="pagefault", messages=talk)
+    begun = ChatFormat(str(tiny_model)).encode_text("Good day to")
+    assert prompts[0][-len(begun) :] == begun
 
 
 def test_each_user_has_a_memory_of_their_own_and_an_owner_has_the_daemons(client, daemon):

@@ -228,9 +228,9 @@ def test_the_daemon_pages_code_that_another_process_indexed(daemon, tmp_path):
 
 
 def test_a_message_that_the_model_always_declines_does_not_block_forming(daemon, api):
-    for text in ("I live in Porto.", "My locker is 5821."):
+    for text in ("My locker is 5821.", "I live in Porto."):
         daemon.say(text)
-    api.replies += [Stream("", "content_filter"), "identity | home | Porto"]
+    api.replies += [Stream("", "content_filter"), "identity | home | Porto", "yes"]
     daemon.set(forming=True)
     (identity,) = until(lambda: daemon.read("/memory/browse")["identity"])
     assert "Porto" in identity["content"]

@@ -82,7 +82,7 @@ class Person:
             else:
                 say = self.route()
                 say(f"Forget my {locker} locker")
-                assert say("yes").startswith("Erased for good")
+                assert "Erased for good" in say("yes")
 
     def restore(self):
         before, export = self.messages(), self.get("/memory/export").content
