@@ -9,8 +9,8 @@ from typing import Self
 from ..data_prep.conversation import Question
 from ..data_prep.personal import is_statement
 from ..kernel import Memory, PagefaultError
-from ..kernel.feedback import Feedback, read_feedback
 from ..kernel.store import Store
+from ..kernel.store.feedback import Feedback, read_feedback
 
 FEWEST = 12  # Statements and marked replies together.
 _MOST_MESSAGES = 2000

@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ..kernel import Memory
-from ..kernel.feedback import Verdict
+from ..kernel import Limits, Memory
 from ..kernel.store.audit import Entry
+from ..kernel.store.feedback import Verdict
+from ..runtime.events import Offer
 from ..runtime.settings import Privacy, Strict
 
 Responses = dict[int | str, dict[str, Any]]
@@ -57,10 +58,14 @@ class Topic(Strict):
     count: int
 
 
-class Browsed(Strict):
+class Pins(Strict):
+    identity: list[Memory] = Field(description="Identity and pinned memories.")
+    left_out: list[str] = Field(description="The ids of those that the selected model has no room for.")
+
+
+class Browsed(Pins):
     topics: list[Topic]
     counts: dict[str, int] = Field(description="Current memories, by type.")
-    identity: list[Memory] = Field(description="Identity and pinned memories.")
     memories: list[Memory]
 
 
@@ -88,6 +93,10 @@ class Deleted(Strict):
     would_erase: list[Memory] = Field(default=[], description="With `dry_run`, in place of the others.")
 
 
+class OpenOffer(Strict):
+    offer: Offer | None = Field(description="Null if it is no longer open.")
+
+
 class Audit(Strict):
     entries: list[Entry]
 
@@ -95,7 +104,12 @@ class Audit(Strict):
 class Imported(Strict):
     added: int
     known: int = Field(description="Stored already.")
-    skipped: dict[str, int] = Field(description="By reason.")
+    updated: int = Field(description="Edited paragraphs of a note, which became new versions.")
+    left_out: dict[str, int] = Field(
+        description="What is never imported, such as system messages, by reason."
+    )
+    skipped: dict[str, int] = Field(description="Text that was not stored, by reason.")
+    erased_before: int = Field(description="Of `skipped`, what `with_erased` would bring back.")
 
 
 class ImportProgress(Strict):
@@ -117,6 +131,9 @@ class ReplyTrace(Strict):
     memories: list[Memory] = Field(description="The first page.")
     faults: list[TracedFault]
     recent: list[Memory]
+    prompts: list[list[dict[str, Any]]] | None = Field(description="The model's messages, at each attempt.")
+    limits: Limits | None
+    threshold: float | None
 
 
 class Marked(Strict):
@@ -179,6 +196,7 @@ class Status(Strict):
     personal: int | None = Field(description="The personal adapter that stands in for the selected one.")
     loaded: Loaded | None
     kv_tokens: int
+    not_forming: str | None = Field(description="Why the loaded model forms nothing.")
     problem: str | None
 
 

@@ -6,10 +6,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from ..kernel.store import erasure, listing
+from ..kernel import PagefaultError
+from ..kernel.paging.packing import pins_left_out
+from ..kernel.store import Store, erasure, listing
+from ..runtime.models import choose, limits_of
 from . import bodies
 from .bodies import returns
-from .requests import InScope
+from .requests import Caller, InScope
 from .wire import records
 
 _SEARCH_PATIENCE = 2.0  # Seconds to wait for the embedder, which may be loading, before going by keywords.
@@ -69,9 +72,16 @@ def browse(
         return {
             "topics": [{"topic": name, "count": count} for name, count in listing.topics(store).items()],
             "counts": listing.counts(store),
-            "identity": records(list(store.pinned().values())),
+            **_pins(context, store),
             "memories": records(listing.facts(store, topic, limit, offset)),
         }
+
+
+@router.get("/memory/pins", responses=returns(bodies.Pins))
+def pins(context: InScope) -> dict[str, Any]:
+    """What is loaded with every question, and which of that does not fit."""
+    with context.store() as store:
+        return _pins(context, store)
 
 
 @router.get("/digest", responses=returns(bodies.Digest))
@@ -90,3 +100,11 @@ def revision(context: InScope) -> dict[str, int]:
     """Numbers that change when any program changes the scope."""
     with context.store() as store:
         return {"revision": sum(store.changes()), "erasures": erasure.count(store)}
+
+
+def _pins(context: Caller, store: Store) -> dict[str, Any]:
+    engine, left_out = context.engine, []
+    with suppress(PagefaultError):  # The status says what is wrong with the selected model.
+        limits = limits_of(choose(engine.settings.model, engine.settings.adapter))
+        left_out = [memory.id for memory in pins_left_out(store, limits, engine.count_tokens)]
+    return {"identity": records(list(store.pinned().values())), "left_out": left_out}

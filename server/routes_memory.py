@@ -18,7 +18,7 @@ from ..data_prep import imports
 from ..data_prep.imports.files import Progress
 from ..data_prep.imports.times import AmbiguousDate
 from ..kernel import Memory, PagefaultError
-from ..kernel.memory import DETAIL, MESSAGE
+from ..kernel.memory import DETAIL, IDENTITY, MESSAGE
 from ..kernel.store import erasure
 from ..kernel.store.database import explained
 from ..kernel.store.export import export
@@ -26,7 +26,7 @@ from ..kernel.store.tunes import trained_on_erased
 from ..runtime.errors import QueueFull
 from ..runtime.settings import Name, Strict
 from ..runtime.turns import Text
-from . import bodies
+from . import bodies, routes_offers
 from .bodies import returns
 from .errors import HttpError
 from .requests import InScope
@@ -37,6 +37,7 @@ MAX_IMPORT_BYTES = 1_000_000_000
 _CHUNK_BYTES = 1 << 20
 
 router = APIRouter(prefix="/v1", tags=["Memory"])
+router.include_router(routes_offers.router)
 
 
 class NewMemory(Strict):
@@ -69,6 +70,12 @@ class Deletion(Strict):
     id: Name
     sources: bool = Field(default=False, description="Also the messages that it was formed from.")
     dry_run: bool = Field(default=False, description="Only list what would go.")
+    keep: list[Name] = Field(default=[], description="The ids of those on that list which stay.")
+
+
+class Pinning(Strict):
+    id: Name
+    pinned: bool = True
 
 
 class SessionToClear(Strict):
@@ -122,6 +129,17 @@ def correct(correction: Correction, context: InScope) -> dict[str, Any]:
     return new.to_dict()
 
 
+@router.post("/memory/pin", responses=returns(Memory))
+def pin(which: Pinning, context: InScope) -> dict[str, Any]:
+    """Load a memory with every question, or stop that. An identity memory then becomes a detail."""
+    with context.writable_store() as store, store.transaction():
+        memory = require(store, which.id)
+        if memory.type == IDENTITY and not which.pinned:
+            store.correct(memory.id, memory.content, type=DETAIL)
+        store.pin(memory.id, which.pinned)
+        return store.require(memory.id).to_dict()
+
+
 @router.post("/memory/delete", responses=returns(bodies.Deleted))
 def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
     """Erase a memory, its versions, what was formed from it and the replies that quote it."""
@@ -132,8 +150,8 @@ def delete(deletion: Deletion, context: InScope) -> dict[str, Any]:
             doomed = erasure.doomed_with(store, deletion.id, sources=deletion.sources)
             return {"would_erase": records(list(doomed.values()))}
         versions = store.history(deletion.id)
-        erased = erasure.delete(store, deletion.id, sources=deletion.sources)
-        others = erasure.still_holding(store, memory, *versions)
+        erased = erasure.delete(store, deletion.id, sources=deletion.sources, keep=set(deletion.keep))
+        others = [id for id in erasure.still_holding(store, memory, *versions) if id not in deletion.keep]
         ids = [each.id for each in erased]
         adapters = [each.number for each in trained_on_erased(store, ids)]
     result = {"erased": len(erased), "ids": ids, "still_said_in": others}
@@ -208,6 +226,7 @@ async def import_file(
     modified: Annotated[
         float | None, Query(ge=0, le=2**32, description="In Unix seconds. It dates a note. Null: now.")
     ] = None,
+    with_erased: Annotated[bool, Query(description="Also text that was erased from this scope.")] = False,
 ) -> dict[str, Any]:
     """The body is the file itself, in any format of `memory import`. A note needs its file's `name`."""
     under_way = context.request.app.state.imports
@@ -217,9 +236,8 @@ async def import_file(
 
     def load(path: Path) -> imports.Report:
         with context.writable_store() as store:
-            return imports.load(
-                imports.survey(path, date_order, progress("checking")), store, progress("storing")
-            )
+            surveyed = imports.survey(path, date_order, progress("checking"), uploaded=True)
+            return imports.load(surveyed, store, progress("storing"), with_erased=with_erased)
 
     with TemporaryDirectory() as folder:
         path = Path(folder, name)
@@ -238,7 +256,8 @@ async def import_file(
             raise
         finally:
             under_way.pop(context.scope, None)
-    return {"added": report.added, "known": report.known, "skipped": dict(report.skipped)}
+    counts = {name: getattr(report, name) for name in ("added", "known", "updated", "left_out", "skipped")}
+    return counts | {"erased_before": report.skipped[imports.ERASED.reason]}
 
 
 @router.get("/memory/import", responses=returns(bodies.ImportProgress))

@@ -15,7 +15,7 @@ from pydantic import Field
 from ..jobs.personal_history import read_history
 from ..jobs.personal_report import read_progress
 from ..kernel import PagefaultError
-from ..kernel.feedback import Verdict, give_feedback
+from ..kernel.store.feedback import Verdict, give_feedback
 from ..kernel.store.tunes import Tunes, trained_on_erased
 from ..runtime.locks import is_held
 from ..runtime.models import choose
@@ -23,7 +23,7 @@ from ..runtime.settings import Name, Strict
 from . import bodies
 from .bodies import returns
 from .errors import HttpError
-from .requests import Context, InScope
+from .requests import Caller, InScope
 from .routes_turns import require
 
 router = APIRouter(prefix="/v1", tags=["Training"])
@@ -137,14 +137,14 @@ def drop(which: Which, context: InScope) -> dict[str, Any]:
     return training(context)
 
 
-def personal_in_use(context: Context) -> int | None:
+def personal_in_use(context: Caller) -> int | None:
     """The number of the personal adapter that would answer now."""
     tunes = _tunes(context)
     folder = tunes.standing_in_for(_general(context))
     return int(folder.name) if folder and folder.parent == tunes.folder else None
 
 
-def _general(context: Context) -> Path | None:
+def _general(context: Caller) -> Path | None:
     """The selected adapter, if a personal one could stand in for it."""
     with suppress(PagefaultError):  # The status says what is wrong with the selection.
         choice = choose(context.engine.settings.model, context.engine.settings.adapter)
@@ -152,16 +152,16 @@ def _general(context: Context) -> Path | None:
     return None
 
 
-def _tunes(context: Context) -> Tunes:
+def _tunes(context: Caller) -> Tunes:
     with context.store():  # It checks the scope's name.
         return Tunes(Path(context.engine.source.db), context.scope)
 
 
-def _children(context: Context) -> dict[str, Child]:
+def _children(context: Caller) -> dict[str, Child]:
     children: dict[str, Child] = context.request.app.state.tunes
     return children
 
 
-def _is_running(context: Context) -> bool:
+def _is_running(context: Caller) -> bool:
     child = _children(context).get(context.scope)
     return bool(child and child.process.poll() is None) or is_held(_tunes(context).lock)

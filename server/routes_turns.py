@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from ..kernel import Memory
-from ..kernel.store import Store, listing
+from ..kernel.store import Store, listing, prompts
 from ..runtime.events import Event
 from ..runtime.media import find_image
 from ..runtime.settings import Name, Strict
@@ -62,11 +62,15 @@ def confirm_call(engine: TheEngine, answer: Confirmation) -> dict[str, bool]:
 
 @router.get("/turn/trace", responses=returns(bodies.ReplyTrace))
 def trace_turn(id: Name, context: InScope) -> dict[str, Any]:
-    """What was loaded for a stored reply, as those memories stand now. Erased ones are left out."""
+    """What was loaded for a stored reply, as those memories stand now. Erased ones are left out.
+
+    The exact `prompts`, `limits` and `threshold` are kept for the last 100 replies, until an erasure.
+    """
     with context.store() as store:
         reply = require(store, id)
         try:
-            return _trace(store, reply)
+            given = prompts.of(store, reply.id) or dict.fromkeys(("prompts", "limits", "threshold"))
+            return _trace(store, reply) | given
         except (AttributeError, LookupError, TypeError, ValueError):  # Metadata can be anyone's.
             raise HttpError(404, "Nothing was recorded about how this memory came about.") from None
 

@@ -3,6 +3,7 @@ import * as api from "./api.js";
 import * as composer from "./composer.js";
 import { $, alertUser, fill, h, shortName } from "./dom.js";
 import * as memory from "./memory.js";
+import * as notices from "./notices.js";
 import * as settings from "./settings.js";
 import * as timeline from "./timeline.js";
 import * as training from "./training.js";
@@ -36,7 +37,9 @@ function banner(text) {
   Object.assign($("banner"), { textContent: text ?? "", hidden: !text });
 }
 
-function drawBar({ privacy, selected, personal, training: isTraining, problem }) {
+function drawBar({ privacy, selected, personal, training: isTraining, problem, not_forming }) {
+  if (privacy === "incognito" && document.body.dataset.privacy !== privacy) notices.clear();
+  for (const each of document.querySelectorAll(".not-forming")) each.textContent = not_forming ?? "";
   $("privacy").value = document.body.dataset.privacy = privacy;
   const adapter = personal ? `personal adapter ${personal}` : selected?.adapter;
   const names = selected ? [selected.model, adapter].filter(Boolean).map(shortName) : ["No model"];
@@ -94,4 +97,5 @@ $("privacy").onchange = async ({ target }) => {
 };
 setInterval(poll, POLL_MS);
 route();
+notices.restore();
 turn.resume();

@@ -61,15 +61,18 @@ addEventListener("pointerdown", () => {
 });
 
 /** It stays until it is dismissed. The role "status" is for news that is no error. */
-export function alertUser(text, role = "alert") {
+export function alertUser(text, { role = "alert", action, act } = {}) {
   if ([...$("alerts").querySelectorAll("span")].some((each) => each.textContent === text)) return;
-  function onclick() {
+  function dismiss() {
     alert.remove();
     document.querySelector("main:not([hidden])").focus();
   }
-  const alert = h("p.row", { role }, h("span", text), h("button.quiet", { onclick }, "Dismiss"));
+  const offer = action && h("button", { onclick: () => (dismiss(), act()) }, action);
+  const alert = h("p.row", { role }, h("span", text), offer, h("button.quiet", { onclick: dismiss }, "Dismiss"));
   $("alerts").append(alert);
 }
+
+export const announceChange = () => dispatchEvent(new Event("memorychange"));
 
 let toastTimer;
 export function toast(text) {
@@ -95,7 +98,7 @@ export function dialog(title, body, { action, danger, submit, extra } = {}) {
     }
     confirm.ariaDisabled = null;
   }
-  const form = h("form", { onsubmit }, h("h2", title), h("div.body", body), problem, h("div.row.end", extra, cancel, confirm));
+  const form = h("form", { onsubmit }, h("h2", title), h("div.body.stack", body), problem, h("div.row.end", extra, cancel, confirm));
   const restoreFocus = markFocus();
   function onclose() {
     box.remove();

@@ -1,7 +1,6 @@
 // Saying whether a reply was right.
 import * as api from "./api.js";
-import { dialog, h, toast } from "./dom.js";
-import { announceChange } from "./record.js";
+import { announceChange, dialog, h, toast } from "./dom.js";
 
 const LABELS = { right: "Right", wrong: "Wrong…", unknowable: "Couldn't have known" };
 

@@ -5,7 +5,7 @@ import { $, alertUser, counted, dialog, h, toast } from "./dom.js";
 const STAGES = { checking: "Checking", storing: "Storing" };
 const POLL_MS = 500;
 
-const reasons = (counts = {}) => Object.entries(counts).map(([reason, count]) => `${count.toLocaleString()} × ${reason}`).join("; ");
+const reasons = (counts) => Object.entries(counts).map(([reason, count]) => `${count.toLocaleString()} × ${reason}`).join("; ");
 
 export async function importFile(file, onImported, options = {}) {
   const [label, bar] = $("importing").children;
@@ -21,15 +21,16 @@ export async function importFile(file, onImported, options = {}) {
   const polling = setInterval(poll, POLL_MS);
   try {
     const query = { name: file.name, modified: Math.max(0, file.lastModified / 1000), ...options };
-    const { added, known, updated, left_out, skipped } = await api.post(api.query("memory/import", query), file);
+    const { added, known, updated, left_out, skipped, erased_before } = await api.post(api.query("memory/import", query), file);
     const news = [`Added ${counted(added)}.`, updated && `${updated.toLocaleString()} updated.`, known && `${known.toLocaleString()} already stored.`];
     toast(news.filter(Boolean).join(" "));
-    if (reasons(left_out)) alertUser(`${file.name} is imported. Left out on purpose: ${reasons(left_out)}.`, "status");
-    if (reasons(skipped)) alertUser(`Some of ${file.name} could not be stored: ${reasons(skipped)}.`);
+    if (reasons(left_out)) alertUser(`${file.name} is imported. Left out on purpose: ${reasons(left_out)}.`, { role: "status" });
+    const again = erased_before && { action: "Import the erased text too", act: () => importFile(file, onImported, { ...options, with_erased: true }) };
+    if (reasons(skipped)) alertUser(`Some of ${file.name} was not stored: ${reasons(skipped)}.`, { ...again });
     onImported();
   } catch (error) {
     if (error.code !== "ambiguous_date") throw error;
-    askForDateOrder((date_order) => void importFile(file, onImported, { date_order }));
+    askForDateOrder((date_order) => void importFile(file, onImported, { ...options, date_order }));
   } finally {
     clearInterval(polling);
     $("importing").hidden = true;

@@ -1,8 +1,9 @@
 // The memory browser.
 import * as api from "./api.js";
-import { $, counted, dialog, h, oneAtATime, redraw, toast } from "./dom.js";
+import { $, announceChange, counted, dialog, h, oneAtATime, redraw, toast } from "./dom.js";
 import { importFile } from "./import.js";
-import { announceChange, rows } from "./record.js";
+import { pinRows, split, warnOfPins } from "./pins.js";
+import { row, rows } from "./record.js";
 
 const [PAGE, LONGEST_PAGE] = [50, 1000];
 const [FACTS, LATELY, EVERYTHING] = ["facts", "lately", "everything"].map(Symbol);
@@ -29,7 +30,7 @@ export async function show(revision = drawn) {
 
 export const catchUp = (revision) => revision !== drawn && show(revision);
 
-const shelf = (title, note, memories) => memories.length > 0 && [h("h2", title, h("small", note)), rows(memories)];
+const shelf = (title, note, memories, draw = rows) => memories.length > 0 && [h("h2", title, h("small", note)), draw(memories)];
 
 /** The first answer from `path`, with the memories of all the pages that are open. */
 async function paged(path, filter) {
@@ -68,7 +69,7 @@ async function found(q) {
 }
 
 async function browsed() {
-  const { identity, topics, counts, memories } = await paged("memory/browse", typeof chosen === "string" ? { topic: chosen } : {});
+  const { topics, counts, memories, ...pins } = await paged("memory/browse", typeof chosen === "string" ? { topic: chosen } : {});
   if (!Object.keys(counts).length) return h("p.empty", "Nothing is remembered yet. Talk, or import your chats or notes.");
   const shelves = new Map([
     [FACTS, ["Facts", topics.reduce((sum, each) => sum + each.count, 0)]],
@@ -84,7 +85,15 @@ async function browsed() {
   const open = shelves.has(chosen) ? chosen : topics.length ? FACTS : EVERYTHING;
   const chip = ([value, [label, count]]) =>
     h("button.chip", { name: `shelf ${label}`, ariaPressed: String(value === open), onclick: () => choose(value) }, label, count && h("small", String(count)));
-  return [shelf("Always in mind", "recalled for every question", identity), h("h2", "Memories"), h("div.chips", [...shelves].map(chip)), await contents(open, { memories, total: shelves.get(open)[1] })];
+  const [loaded, leftOut] = split(pins);
+  return [
+    shelf("Always in mind", "recalled for every question", loaded, (each) => pinRows(each, row)),
+    shelf("Pinned, but with no room", "unpin some, or choose a model with a larger window", leftOut, (each) => pinRows(each, row)),
+    h("h2", "Memories"),
+    !topics.length && h("p.muted.not-forming", $("not-forming").textContent),
+    h("div.chips", [...shelves].map(chip)),
+    await contents(open, { memories, total: shelves.get(open)[1] }),
+  ];
 }
 
 async function contents(open, facts) {
@@ -114,6 +123,7 @@ function add() {
   async function submit() {
     await api.post("memory/put", { content: text.value, subject: subject.value.trim() || null, pinned: pinned.checked });
     announceChange();
+    if (pinned.checked) warnOfPins();
   }
   dialog("Add a memory", [text, subject, h("label.row", pinned, "Recall it for every question")], { action: "Remember", submit });
 }

@@ -3,7 +3,7 @@ import * as api from "./api.js";
 import { $, clock, day, h, keepingFocus, redraw, saidAt } from "./dom.js";
 import { feedback } from "./feedback.js";
 import { markdown } from "./markdown.js";
-import { inspect } from "./record.js";
+import { inspect, inspectSource } from "./record.js";
 import { traceView } from "./trace.js";
 
 const [PAGE, LONGEST_PAGE] = [50, 200];
@@ -15,12 +15,15 @@ let fresh = []; // Articles of turns that the page being read may be too old to 
 let privacy = null;
 let drawn = null; // The store's revision that the screen was last compared with.
 let outdated = false;
+let liveAtErasure = []; // They may quote what was erased, and are dealt with when their turn ends.
 
 /** Have the next `follow` draw anew, wherever the reader is. */
 export const outdate = () => (outdated = true);
 
 /** What was erased leaves at once. Other news waits while it would take away what is being read. */
 export async function follow(mode, revision, erased) {
+  if (liveAtErasure.some((each) => !each.matches(".live"))) erased = true;
+  if (erased) liveAtErasure = all(".live");
   outdated ||= erased || mode !== privacy;
   privacy = mode;
   const may = () => privacy === "persistent" && !$("timeline").hidden && atEnd() && !all(".live").length;
@@ -32,9 +35,11 @@ export async function follow(mode, revision, erased) {
   [drawn, outdated] = [revision, false];
 }
 
+const stateOf = ({ supersedes, pinned }) => `${supersedes ?? ""} ${Boolean(pinned)}`;
+
 function differs(found) {
-  const shown = all("[data-id]").map(({ dataset }) => [dataset.id, dataset.supersedes]);
-  return String(shown) !== String(found.map(({ id, supersedes }) => [id, supersedes ?? ""]));
+  const shown = all("[data-id]").map(({ dataset }) => [dataset.id, dataset.state]);
+  return String(shown) !== String(found.map((memory) => [memory.id, stateOf(memory)]));
 }
 
 /** As many of the last messages as are shown. Null if a later call has overtaken this one. */
@@ -117,10 +122,10 @@ export function article(role, date, ...children) {
   return element;
 }
 
-export function sign(element, id, date, { speaker, supersedes, metadata } = {}) {
-  Object.assign(element.dataset, { id, supersedes: supersedes ?? "" });
-  const label = [clock(date), speaker, supersedes && "corrected"].filter(Boolean).join(" · ");
-  element.append(h("button.stamp", { name: id, title: "History, correct or delete", onclick: () => inspect(id) }, label));
+export function sign(element, id, date, { speaker, supersedes, pinned, metadata } = {}) {
+  Object.assign(element.dataset, { id, state: stateOf({ supersedes, pinned }) });
+  const label = [clock(date), speaker, supersedes && "corrected", pinned && "pinned"].filter(Boolean).join(" · ");
+  element.append(h("button.stamp", { name: id, title: "History, correct, pin or delete", onclick: () => inspect(id) }, label));
   if (element.querySelector(".trace")) element.append(feedback(id, metadata?.feedback));
   return element;
 }
@@ -136,7 +141,7 @@ export const unfinished = (reason) => UNFINISHED.has(reason) && h("p.error", UNF
 /** Links to the memories that a reply was taken from. */
 export const sources = (ids) =>
   ids.length > 0 &&
-  h("p.sources", ids.map((id, at) => h("button.link", { type: "button", onclick: () => inspect(id) }, ids.length > 1 ? `Source ${at + 1}` : "Source")));
+  h("p.sources", ids.map((id, at) => h("button.link", { type: "button", onclick: () => inspectSource(id) }, ids.length > 1 ? `Source ${at + 1}` : "Source")));
 
 /** A message, and after it the reply that broke off, if one did. */
 function stored(memory) {
@@ -156,3 +161,10 @@ function stored(memory) {
 
 $("earlier").onclick = showEarlier;
 new IntersectionObserver((entries) => entries.at(-1).isIntersecting && showEarlier(), { root: scroller }).observe($("earlier"));
+
+// A notice or a growing text box pushes the messages up, and does not cover the last one.
+let height = 0;
+new ResizeObserver(() => {
+  scroller.scrollTop += Math.max(0, height - scroller.clientHeight);
+  height = scroller.clientHeight;
+}).observe(scroller);

@@ -1,25 +1,32 @@
 // The turn that is under way.
 import * as api from "./api.js";
 import * as composer from "./composer.js";
-import { $, alertUser, dialog, fill, h } from "./dom.js";
+import { $, alertUser, announceChange, dialog, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
-import { announceChange } from "./record.js";
+import * as notices from "./notices.js";
 import * as timeline from "./timeline.js";
 import { faultLine, traceView } from "./trace.js";
 
 const NOT_KEPT = { paused: "Not kept: memory is paused", incognito: "Not kept: incognito" };
 let running = null;
 
-async function send() {
-  const message = !running && composer.take();
-  if (!message) return;
+/** Returns whether the daemon took it. */
+async function send(message) {
   const bubble = h("div.bubble", message.image && h("img", { src: message.image, alt: "Attached image" }), message.text);
   const live = begin(timeline.article("user", new Date(), bubble));
   const detached = document.body.dataset.privacy === "persistent"; // Otherwise there is nothing to come back to.
-  const refusal = await follow(api.events("POST", api.query("turn", { detached }), { ...message, confirms: true }, live.abort.signal), live);
-  if (!refusal) return;
-  composer.giveBack(message);
-  alertUser(refusal.message);
+  const body = { ...message, confirms: true, offer: (live.offer = notices.answerable()) };
+  const refusal = await follow(api.events("POST", api.query("turn", { detached }), body, live.abort.signal), live);
+  if (refusal) alertUser(refusal.message);
+  return !refusal;
+}
+
+/** A button's command. With a `prompt`, it first asks for the words that follow it. */
+function command(name, prompt, note) {
+  if (!prompt) return send({ text: name });
+  const words = h("input", { ariaLabel: prompt, maxLength: 2000 });
+  const submit = () => void send({ text: `${name} ${words.value}`.trim() });
+  dialog(prompt, [words, h("p.muted", note)], { action: name === "/forget" ? "Show the list" : "Remember", submit });
 }
 
 /** Go on with the reply that this tab was reading before it was reloaded. */
@@ -42,7 +49,7 @@ export async function stop() {
 function begin(question) {
   const [prose, progress, now] = [h("div.prose"), h("p.progress", "Recalling"), new Date()];
   const reply = timeline.article("assistant", now, prose, progress);
-  const live = { question, reply, prose, progress, now, text: "", faults: [], abort: new AbortController() };
+  const live = { question, reply, prose, progress, now, text: "", faults: [], notices: [], abort: new AbortController() };
   setRunning(live, true);
   timeline.append([question, reply].filter(Boolean));
   return live;
@@ -66,6 +73,7 @@ async function follow(events, live) {
     if (live.progress.isConnected) handlers[live.abort.signal.aborted ? "cancelled" : "error"](error, live);
   } finally {
     setRunning(live, false);
+    live.notices.forEach(notices.show); // Now, so that the timeline is free to draw what they change.
   }
 }
 
@@ -73,6 +81,7 @@ const handlers = {
   start({ id, ahead, privacy }, live) {
     Object.assign(live, { id, privacy });
     sessionStorage.turn = id;
+    notices.clear(live.offer ?? "");
     if (live.question) live.question.dataset.turn = id; // It is stored under this id, and must not be drawn twice.
     if (ahead) live.progress.textContent = `Waiting behind ${ahead} more`;
     if (live.stopping) return stop();
@@ -102,20 +111,20 @@ const handlers = {
     fill(live.prose, (live.text = ""));
   },
   reload: ({ memories }, live) => (live.faults.at(-1).memories = memories),
-  async memory({ outcome }, live) {
-    live.managed = !live.window; // No model replied, so there is no trace.
-    if (outcome === "erased") announceChange();
-  },
+  memory: (event, live) => live.notices.push(event),
   window: (event, live) => (live.window = event),
-  done(event, { question, reply, prose, progress, now, faults, managed, privacy, window: { memories, recent, tokens, budget } }) {
+  done(event, { question, reply, prose, progress, now, faults, privacy, window: { memories, recent, tokens, budget } }) {
+    if (!event.question_id) { // A command, which is not stored and may quote a secret.
+      progress.remove();
+      return timeline.remove([question, reply].filter(Boolean));
+    }
     const reloaded = faults.map((fault) => fault.memories.length);
     const trace = { paged: memories.length, reloaded, handled: faults.map((fault) => fault.handled), tokens, budget, fault_probability: event.fault_probability };
     prose.classList.toggle("refused", event.refused);
     const kept = new Set([...memories, ...faults.flatMap((fault) => fault.memories), ...(event.stored ? recent : [])].map(({ id }) => id));
     prose.after(timeline.sources(event.sources.filter((id) => kept.has(id))) || "", timeline.unfinished(event.finish_reason) || "");
-    if (managed) progress.remove();
-    else progress.replaceWith(traceView(trace, () => ({ memories, faults, recent }), event.timings));
-    if (!event.stored) return reply.append(h("span.stamp", NOT_KEPT[privacy] ?? "Not kept"));
+    progress.replaceWith(traceView(trace, () => ({ ...event, memories, faults }), event.timings));
+    if (!event.stored) return reply.append(h("span.stamp", NOT_KEPT[privacy] ?? `Not kept. ${event.not_stored ?? ""}`));
     if (question) timeline.sign(question, event.question_id, now);
     timeline.sign(reply, event.reply_id, new Date());
   },
@@ -137,17 +146,22 @@ function breakOff({ id, privacy, question, reply, progress, now }, notice) {
 }
 
 function setRunning(live, isRunning) {
-  const onButton = document.activeElement.matches("#send, #stop");
+  const onButton = document.activeElement.matches("#send, #stop, #commands *");
   running = isRunning ? live : null;
   $("send").hidden = isRunning;
   $("stop").hidden = !isRunning;
+  $("commands").disabled = isRunning;
   live.reply.ariaBusy = String(isRunning);
   for (const each of [live.question, live.reply]) each?.classList.toggle("live", isRunning);
   if (onButton) $("text").focus();
 }
 
-$("composer").onsubmit = (event) => {
+$("composer").onsubmit = async (event) => {
   event.preventDefault();
-  send();
+  const message = !running && composer.take();
+  if (message && !(await send(message))) composer.giveBack(message);
 };
 $("stop").onclick = stop;
+$("forget").onclick = () => command("/forget", "What should it forget?", "Such as “my PIN”, “this chat” or “everything”. Left empty, it is your last message. You see a list before anything is erased.");
+$("remember").onclick = () => command("/remember", "What should it always remember?", "It is recalled for every question. Left empty, it is your last message.");
+$("profile").onclick = () => command("/profile");

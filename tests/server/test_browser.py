@@ -32,7 +32,7 @@ def test_a_fact_survives_sigkill_and_is_corrected_and_deleted(page, api):
         reply = say(page, question)
         expect(reply.locator("strong")).to_have_text("5821")
 
-        reply.locator("summary").click()
+        reply.locator("summary").first.click()
         reply.get_by_role("button", name="My gym locker is 5821.").click()
         page.get_by_role("textbox", name="Text").fill("My gym locker is 7305.")
         page.get_by_role("button", name="Correct", exact=True).click()
@@ -134,14 +134,6 @@ def test_a_tool_call_waits_for_the_user(page, daemon, api, pagefault_home):
         page.get_by_role("button", name=button, exact=True).click()
         expect(page.locator(".reply").last).to_contain_text(reply)
         expect(page.get_by_role("button", name="Send")).to_be_visible()
-
-
-def test_forgetting_by_talking_takes_the_secret_and_its_preview_off_the_screen(page, daemon):
-    open_app(page, daemon)
-    say(page, "My gym locker is 58213.")
-    expect(say(page, "Forget my gym locker").locator("li")).to_contain_text("My gym locker is 58213.")
-    expect(say(page, "yes")).to_contain_text("Erased for good: 1 memory.")
-    expect(page.locator("#messages")).not_to_contain_text("58213")
 
 
 def test_a_cut_reply_is_marked_as_it_arrives_and_when_it_is_read_back(page, daemon, api):

@@ -163,7 +163,7 @@ def test_a_dialog_does_not_undo_a_change_made_elsewhere(page, daemon):
 
 def test_an_import_asks_for_the_order_of_dates_and_shows_progress_and_memories(page, daemon, monkeypatch):
     seen, load = threading.Event(), imports.load
-    monkeypatch.setattr(imports, "load", lambda *arguments: seen.wait(60) and load(*arguments))
+    monkeypatch.setattr(imports, "load", lambda *given, **more: seen.wait(60) and load(*given, **more))
     lines = json.dumps({"content": "I keep bees.", "source_timestamp": "03/04/2024"})
     page.goto(f"{daemon.url}#memory")
     file = {"name": "log.jsonl", "mimeType": "text/plain", "buffer": lines.encode()}

@@ -1,7 +1,12 @@
 import json
+import tracemalloc
+from collections import Counter
+from random import Random
 
 from daemons import on_disk, running
 
+from pagefault.kernel import Memory
+from pagefault.kernel.store import Store
 from pagefault.runtime.settings import read_settings
 from pagefault.server import bodies
 
@@ -57,6 +62,47 @@ def test_an_export_imports_into_another_scope_once(daemon):
     assert daemon.read("/timeline", scope="user:b") == daemon.read("/timeline")
     cut = daemon.post("/memory/import?scope=user:c", content=file[:-40])
     assert cut.status_code == 400 and "upload" not in cut.text
+
+
+def test_an_export_is_never_whole_in_memory_and_holds_up_no_erasure(daemon):
+    with Store(daemon.engine.source.db) as store:
+        store.add(Memory("A note", str(n), metadata={"padding": "x" * 200_000}) for n in range(100))
+    tracemalloc.start()
+    try:
+        with daemon.stream("GET", "/memory/export") as response:
+            size = len(next(chunks := response.iter_bytes()))
+            peak = tracemalloc.get_traced_memory()[1]
+            assert daemon.do("/memory/delete", id="7")["erased"] == 1
+            size += sum(map(len, chunks))
+    finally:
+        tracemalloc.stop()
+    assert size > 20_000_000 > 2 * peak
+
+
+def test_the_counts_are_those_of_the_current_memories(daemon):
+    rng = Random(0)
+    with Store(daemon.engine.source.db) as store, store.transaction():
+        for n in range(120):
+            type, expiry = (
+                rng.choice(["message", "detail", "driver:code"]),
+                rng.choice([None, "2001-01-01", "2999-01-01"]),
+            )
+            store.put(Memory(f"Text {n}", str(rng.randrange(50)), type=type, expires_at=expiry))
+        expected = Counter(memory.type for memory in store.memories())
+    assert daemon.read("/memory/browse")["counts"] == expected
+    assert daemon.read("/memory/list")["total"] == expected["message"] + expected["detail"]
+
+
+def test_a_correction_by_either_route_is_in_the_next_window(daemon, api):
+    said = daemon.say("My gym locker is 5821.")["question_id"]
+    fact = daemon.do("/memory/put", content="My gym locker is 5821.", metadata={"sources": [said]})
+    for text in ("Lovely weather today.", "Time for lunch."):
+        daemon.say(text)
+    daemon.do("/memory/correct", id=fact["id"], text="My gym locker is 7305.")
+    done = daemon.say("What is my gym locker?")
+    assert done["text"] == "It is **7305**."
+    daemon.do("/turn/feedback", id=done["reply_id"], verdict="wrong", correction="my gym locker is 341")
+    assert daemon.say("What is my gym locker?")["text"] == "It is **341**."
 
 
 def test_a_note_is_imported_under_its_name_which_is_no_path(daemon):
@@ -120,7 +166,7 @@ def test_what_is_read_is_as_the_openapi_document_says(daemon):
     daemon.do("/memory/put", content="My bike is teal.", subject="bike", pinned=True)
     spec = daemon.get(f"{daemon.url}/openapi.json").json()
     paths = "timeline digest status models turn/trace memory/get memory/list memory/search memory/browse"
-    for path in [*paths.split(), "memory/audit"]:
+    for path in [*paths.split(), "memory/audit", "memory/pins", "memory/revision", "offer", "training"]:
         body = spec["paths"][f"/v1/{path}"]["get"]["responses"]["200"]["content"]["application/json"]
         name = body["schema"]["$ref"].rpartition("/")[2]
         answer = daemon.read(f"/{path}", id=id, q="locker")
