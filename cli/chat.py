@@ -11,9 +11,9 @@ from uuid import uuid4
 from typer import Argument, Option
 
 from ..kernel import Answer, PagefaultError
-from ..kernel.feedback import Verdict, give_feedback
 from ..kernel.session import Session
 from ..kernel.store import Store
+from ..kernel.store.feedback import Verdict, give_feedback
 from ..kernel.text.encoding import printable, well_formed
 from ..runtime.events import ConfirmCall, Done, Event, Failed, Managed, Started, relay_to
 from ..runtime.intents import read_command

@@ -69,6 +69,7 @@ def explain(events: list[Event]) -> str:
         f"recent turns, {window.tokens} of at most {limits.tokens} tokens.",
         f"Reloads: at most {limits.reloads}, each of {limits.reload_memories} memories in "
         f"{limits.reload_tokens} tokens. Highlight: {'on' if limits.highlight else 'off'}.",
+        *([f"Earlier turns stay loaded, up to {limits.chat_tokens} tokens."] if limits.chat_tokens else []),
         _threshold(done),
     ]
     faults = [event for event in events if isinstance(event, Faulted | Handled)]

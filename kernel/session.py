@@ -13,7 +13,9 @@ from .kernel import Kernel
 from .loop import Answer, Event, Model
 from .memory import Memory
 from .profile import Limits, profile_of
+from .prompt import PromptTurn
 from .protocol import MARKER
+from .resident import Resident
 from .store import erasure
 
 RECENT_MESSAGES = 4
@@ -34,6 +36,7 @@ class Session:
     id: str = field(default_factory=lambda: str(uuid4()))
     may_store: Callable[[], bool] = lambda: True  # Asked as late as can be: a user may pause in mid-turn.
     unstored: MutableSequence[Memory] = field(default_factory=list)  # Turns kept only to follow the talk.
+    resident: Resident = field(default_factory=Resident)
 
     def turn(
         self,
@@ -81,9 +84,11 @@ class Session:
         `seen` names the memories that the caller shows the model itself. Those in `exclude` are not paged.
         """
         store, profile = self.kernel.store, profile_of(model, limits)
+        earlier: Sequence[PromptTurn] = ()
         if recent is None:
             recent = self.recent(besides=question.id)
-        never_stored = {memory.id for memory in recent if not store.holds(memory.id)} - set(seen)
+            earlier = self.resident.turns(store, recent)
+        never_stored = {each.id for each in (*recent, *self.unstored) if not store.holds(each.id)} - set(seen)
         answer = self.kernel.ask(
             question.content,
             model,
@@ -93,11 +98,13 @@ class Session:
             today=datetime.now().date(),
             on_event=on_event,
             exclude=[question.id, *exclude],
+            earlier=earlier,
         )
         if not answer.text:
             return Turn(answer, None, False)
         # Erasing any of these later also erases this reply, which may quote them.
-        turns = dict.fromkeys([*seen, *(memory.id for memory in answer.window.recent)])
+        resident = self.recent(question.id, 2 * len(answer.turns[:-1])) if answer.turns[:-1] else []
+        turns = dict.fromkeys([*seen, *(memory.id for memory in (*resident, *answer.window.recent))])
         shown = [*(memory.id for memory in answer.loaded), *turns, question.id]
         reply = self.message(answer.text, "assistant", loaded=shown, **_trace(answer, profile.limits, shown))
         if ends := [memory.expiry for memory in answer.sources if memory.expiry]:
@@ -105,7 +112,11 @@ class Session:
         if answer.faults and self.may_store():
             store.annotate(question.id, topics=_topics(question, answer))
         needed = [id for id in shown if id not in never_stored]
-        return Turn(answer, reply, may_keep(answer) and self.keep(question, reply, needed))
+        stored = may_keep(answer) and self.keep(question, reply, needed)
+        if profile.limits.chat_tokens:
+            held = {memory.id for memory in self.unstored}
+            self.resident.keep(store, answer.turns, reply.id, {*needed, reply.id} - held)
+        return Turn(answer, reply, stored)
 
     def message(self, text: str, role: str, **metadata: object) -> Memory:
         now = datetime.now().astimezone()  # The user's own zone fixes what "yesterday" means.
@@ -113,10 +124,10 @@ class Session:
             text, source=CHAT, source_role=role, session_id=self.id, source_timestamp=now, metadata=metadata
         )
 
-    def recent(self, besides: str = "") -> list[Memory]:
+    def recent(self, besides: str = "", count: int = RECENT_MESSAGES) -> list[Memory]:
         unstored = [memory for memory in self.unstored if memory.session_id == self.id]
-        messages = [*self.kernel.store.recent(RECENT_MESSAGES + 1, self.id), *unstored]
-        return [memory for memory in messages if memory.id != besides][-RECENT_MESSAGES:]
+        messages = [*self.kernel.store.recent(count + 1, self.id), *unstored]
+        return [memory for memory in messages if memory.id != besides][-count:]
 
     def keep(self, question: Memory, reply: Memory | None = None, needed: Sequence[str] = ()) -> bool:
         """Return whether all was stored. A reply is not if a memory that it `needed` has been erased."""

@@ -65,12 +65,8 @@ def before_users(name: str) -> str:
     )
 
 
-def crowded(pinned: int, window: int) -> str:
-    return (
-        f"There are now {pinned} memories to load with every question, and this model's window holds "
-        f"{window}. "
-        "They crowd out others, and the oldest may not fit. To make room, use `/unpin`."
-    )
+def crowded(left_out: int) -> str:
+    return f"This model's window has no room for {left_out} of the pins. To make some, use `/unpin`."
 
 
 def unpinned(memories: Sequence[Memory]) -> str:

@@ -10,18 +10,18 @@ from dataclasses import dataclass, replace
 
 from ..kernel import Limits, Memory
 from ..kernel.memory import DETAIL
+from ..kernel.paging.packing import pins_left_out
 from ..kernel.prompt import Message
 from ..kernel.session import Session
 from ..kernel.store import Store, finding
 from ..kernel.store.rows import digest
-from ..kernel.window import estimate_tokens
 from . import command_replies as replies
 from . import offers
 from .events import Managed
 from .forgetting import Listed
 from .intents import Intent, guess, read_command
 from .offers import Pending
-from .selection import Choosing, read_choosing
+from .selection import ListAnswer, read_selection
 from .subjects import Subject
 from .turns import QueuedTurn
 
@@ -50,12 +50,12 @@ class Manager:
             self.job.check()
             self.withdraw()
             return self._run(command)
-        if not (choosing := read_choosing(text)):
+        if not (answer := read_selection(text)):
             return None
         self.job.check()
         if pending := self._pending():
-            return self._answer(pending, choosing)
-        return _unchanged(replies.LAPSED) if self._named() and choosing.verdict != "no" else None
+            return self._answer(pending, answer)
+        return _unchanged(replies.LAPSED) if self._named() and answer.verdict != "no" else None
 
     def withdraw(self) -> Managed | None:
         """The user has moved on, so a later yes is to something else."""
@@ -65,7 +65,8 @@ class Manager:
 
     def beside_reply(self, question: Memory, reply: str) -> Managed | None:
         """What the wording of a message that the model has answered may have asked for."""
-        intent = guess(question.content)
+        is_gone = self.session.may_store() and not self.store.holds(question.id)  # Erased meanwhile.
+        intent = None if is_gone else guess(question.content)
         return self._run(intent, question, bool(_ASKS.search(reply))) if intent else None
 
     def _run(self, intent: Intent, question: Memory | None = None, contested: bool = False) -> Managed | None:
@@ -114,9 +115,8 @@ class Manager:
         ]
         if not (same or self.session.kernel.add([memory])):
             self.store.pin(memory.id)
-        pinned, limits = [each.content for each in self.store.pinned().values()], self.limits()
-        crowds = 2 * len(pinned) > limits.memories or 2 * sum(map(estimate_tokens, pinned)) > limits.tokens
-        warning = f" {replies.crowded(len(pinned), limits.memories)}" if crowds else ""
+        left_out = pins_left_out(self.store, self.limits())
+        warning = f" {replies.crowded(len(left_out))}" if left_out else ""
         return Managed("pinned", replies.PINNED + warning, [(same[0] if same else memory).id])
 
     def _unpin(self, intent: Intent) -> Managed | None:
@@ -130,8 +130,8 @@ class Manager:
             return Managed("unpinned", replies.unpinned(found), [memory.id for memory in found])
         return _unchanged(replies.NOTHING_TO_UNPIN) if intent.certain else None
 
-    def _answer(self, pending: Pending, choosing: Choosing) -> Managed | None:
-        if choosing.verdict == "no":
+    def _answer(self, pending: Pending, answer: ListAnswer) -> Managed | None:
+        if answer.verdict == "no":
             return None if pending.contested else offers.decline(self.store, pending.id)
         if barred := self._barred(writing=pending.action == "pin") or self._read_only():
             return barred
@@ -139,13 +139,13 @@ class Manager:
             self.withdraw()
             return _unchanged(replies.LAPSED)
         labels = {entry.label for entry in pending.entries}
-        chosen = _with_letters(choosing.only, labels) or pending.proposed
-        chosen -= _with_letters(choosing.but, labels)
+        chosen = _with_letters(answer.only, labels) or pending.proposed
+        chosen -= _with_letters(answer.but, labels)
         if pending.action == "erase-all":
-            clear = choosing == Choosing("everything", explicit=choosing.explicit)
+            clear = answer == ListAnswer("everything", explicit=answer.explicit)
         else:
-            clear = bool(chosen) and choosing.only | choosing.but <= labels
-        if clear and (choosing.explicit or choosing.verdict == "everything" or not pending.contested):
+            clear = bool(chosen) and answer.only | answer.but <= labels
+        if clear and (answer.explicit or answer.verdict == "everything" or not pending.contested):
             return offers.accept(self.store, pending.id, chosen)
         preface = replies.WHICH_QUESTION if clear else replies.UNCLEAR
         return offers.make(self.store, replace(pending, contested=False), self._chat(), preface)
@@ -182,7 +182,7 @@ class Manager:
 
 def is_for_code(text: str) -> bool:
     """Whether it is a command, or could be the answer to a list."""
-    return bool(read_command(text) or read_choosing(text))
+    return bool(read_command(text) or read_selection(text))
 
 
 def without_commands(history: Sequence[Message]) -> list[Message]:

@@ -22,6 +22,7 @@ from ..kernel.forming import tasks as forming
 from ..kernel.loop import Finish
 from ..kernel.prompt import Message
 from ..kernel.protocol import REFUSAL, screen
+from ..kernel.resident import Resident
 from ..kernel.session import Session
 from ..kernel.store import Store, erasure, finding, prompts, scopes
 from ..tools.toolbox import Toolbox
@@ -30,7 +31,7 @@ from .client_prompts import ClientModel, whole_chat
 from .commands import Manager, since_erasure, without_commands
 from .errors import Interrupted
 from .events import Done, Event, Loading, Managed, Paged, Timings, Token, Usage, relay_to
-from .models import Choice, ModelLoader, choose, limits_of, personalised
+from .models import ModelChoice, ModelLoader, choose, limits_of, personalised
 from .monitoring import MonitoredModel, monitor
 from .settings import Privacy, Settings
 from .turns import ClientChat, QueuedTurn, TurnRequest
@@ -40,16 +41,24 @@ REMOTE_HISTORY_TOKENS = 16_000
 _UNSTORED_MESSAGES = 64
 
 
-def choice_for(request: TurnRequest, settings: Settings) -> Choice:
+def choice_for(request: TurnRequest, settings: Settings) -> ModelChoice:
     named = request if request.model or request.adapter else settings
     return choose(named.model, named.adapter)
+
+
+@dataclass
+class _Held:
+    """What is held only in this process, to follow the talk."""
+
+    messages: deque[Memory] = field(default_factory=lambda: deque(maxlen=_UNSTORED_MESSAGES))  # Never stored.
+    resident: Resident = field(default_factory=Resident)  # Of the latest session.
 
 
 class Responder:
     def __init__(self, loader: ModelLoader) -> None:
         self.loader = loader
         self.toolbox = Toolbox(find_key)
-        self.unstored: dict[tuple[str, Privacy], deque[Memory]] = {}  # Turns that a privacy mode kept out.
+        self.unstored: dict[tuple[str, Privacy], _Held] = {}  # By scope and mode.
         self.unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
         with suppress(PagefaultError):  # The next request to forget tries again, and says what is wrong.
             erasure.finish(loader.store)  # A crash may have cut one short.
@@ -83,11 +92,10 @@ class Responder:
         self.unformed[store.scope] = _ongoing(store, deque()) or ""
 
     def _session(self, job: QueuedTurn, kernel: Kernel, place: client_chats.Place | None) -> Session:
-        unstored = self.unstored.setdefault((job.scope, job.privacy), deque(maxlen=_UNSTORED_MESSAGES))
-        id = place.session if place else job.request.session or _ongoing(kernel.store, unstored)
-        return Session(
-            kernel, id or str(uuid4()), lambda: job.privacy == "persistent", [] if place else unstored
-        )
+        held = self.unstored.setdefault((job.scope, job.privacy), _Held())
+        id = place.session if place else job.request.session or _ongoing(kernel.store, held.messages)
+        session = Session(kernel, id or str(uuid4()), lambda: job.privacy == "persistent")
+        return session if place else replace(session, unstored=held.messages, resident=held.resident)
 
     def _drop_unstored(self) -> None:
         self.unstored.clear()
@@ -121,10 +129,10 @@ class Responder:
             self.unformed[job.scope] = session.id
         return question, done
 
-    def _choice(self, job: QueuedTurn, settings: Settings) -> Choice:
+    def _choice(self, job: QueuedTurn, settings: Settings) -> ModelChoice:
         return personalised(choice_for(job.request, settings), self.loader.store.path, job.scope)
 
-    def _load(self, choice: Choice) -> AnyModel:
+    def _load(self, choice: ModelChoice) -> AnyModel:
         if choice != self.loader.choice:
             self.unformed.clear()  # What was said to one model is not sent to the next unasked.
         return self.loader.load(choice)
@@ -208,6 +216,7 @@ class Responder:
 
     def pass_through(self, job: QueuedTurn, client: ClientChat, settings: Settings) -> Done:
         """Pass a client's own request straight to the model. Nothing is recalled or stored."""
+        client = replace(client, history=without_commands(since_erasure(client.history)))
         with self.loader.untuned(self._model(job, settings)) as model:
             monitored = monitor(model, job.check, while_silent=job.give_way)
             reply = monitored.reply(whole_chat(client, job.request.text))

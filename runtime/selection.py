@@ -18,7 +18,7 @@ _NO = re.compile(r"(?:(?:no|n|nope|cancel|never mind|keep (?:it|them)|dont(?: (?
 
 
 @dataclass(frozen=True)
-class Choosing:
+class ListAnswer:
     """`yes` takes what was proposed, or `only` those labels, in both cases `but` for some."""
 
     verdict: Literal["yes", "everything", "no"]
@@ -27,21 +27,21 @@ class Choosing:
     explicit: bool = False  # It names the deed, so it cannot be the answer to another question.
 
 
-def read_choosing(text: str) -> Choosing | None:
+def read_selection(text: str) -> ListAnswer | None:
     if len(text) > _LONGEST:
         return None
     plain = re.sub(r"['’]|\b(?:please|thanks|thank you)\b", "", text.lower())
     plain = re.sub(r"\b(\d\d?) ?(?:-|–|to) ?(\d\d?)\b", _spell_out_range, plain)
     plain = "".join(f"{word} " for word in re.split(r"[\s,.!“”\"]+", plain) if word)
     if _NO.fullmatch(plain):
-        return Choosing("no")
+        return ListAnswer("no")
     said = _CONSENT.fullmatch(plain)
     if not said or plain in ("forget it ", "forget that ", "forget everything "):  # Or "never mind".
         return None
     if not (said["yes"] or said["verb"] or said["only"] or (said["all"] and said["but"])):
         return None
     only, but = (frozenset(re.findall(_LABEL, said[name] or "")) for name in ("only", "but"))
-    return Choosing("everything" if said["everything"] else "yes", only, but, bool(said["verb"]))
+    return ListAnswer("everything" if said["everything"] else "yes", only, but, bool(said["verb"]))
 
 
 def _spell_out_range(match: re.Match[str]) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Self
 
-from ..kernel.people import relation_of
 from ..kernel.store.quotes import codes_in
+from ..kernel.text.people import relation_of
 from ..kernel.text.sentences import sentences
 from ..kernel.text.words import STOP_WORDS, stem, stems, telling_words, vocabulary, words
 

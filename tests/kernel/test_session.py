@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from scripted import Scripted
 
@@ -74,3 +76,25 @@ def test_a_message_that_is_erased_during_its_reply_does_not_come_back(kernel):
         "I keep bees.", Scripted("Bees!"), on_event=lambda event: erasure.forget_scope(kernel.store)
     )
     assert not turn.stored and kernel.store.memories() == []
+
+
+def test_a_reply_expires_with_the_memory_that_it_was_taken_from(kernel):
+    (door,) = kernel.add([Memory("The door code is 77412.", expires_at="2999-01-01")])
+    model, session = Scripted("It is 77412.", "Good night."), Session(kernel)
+    replies = [session.turn(text, model).reply for text in ("What is the door code?", "Lock the door")]
+    assert [reply.expiry for reply in replies] == [door.expiry, None]
+
+
+@pytest.mark.parametrize("erased", ["gym", "first question"])
+def test_a_chat_stays_resident_until_something_in_it_is_erased(kernel, erased):
+    kernel.add([Memory("My gym locker is 5821.", id="gym")])
+    model, session = Scripted(*"abcdef"), Session(kernel)
+    model.profile = Profile(3, Limits(chat_tokens=9000))
+    session.turn(Memory("Zanzibar! My locker?", id="first question", session_id=session.id), model)
+    for text in ("Two", "Three", "Four"):
+        last = session.turn(text, model)
+    assert all(now[: len(before)] == before for before, now in pairwise(model.prompts))
+    assert erased in last.reply.metadata["loaded"]
+    erasure.erase(kernel.store, kernel.store.seqs([erased]).values(), "delete")
+    session.turn("Five", model)
+    assert {"gym": "5821", "first question": "Zanzibar"}[erased] not in str(model.prompts[-1])

@@ -275,9 +275,9 @@ def test_mending_a_typo_keeps_the_pin_and_the_right_answer(daemon):
 
 
 def test_pins_that_crowd_the_window_are_pointed_out(daemon, monkeypatch):
-    monkeypatch.setattr(responder, "limits_of", lambda choice: Limits(memories=6))
-    texts = [daemon.say(f"/remember my hive {n} is blue")["text"] for n in range(4)]
-    assert texts == [notice(replies.PINNED)] * 3 + [notice(f"{replies.PINNED} {replies.crowded(4, 6)}")]
+    monkeypatch.setattr(responder, "limits_of", lambda choice: Limits(tokens=60))
+    texts = [daemon.say(f"/remember my hive {n} is blue")["text"] for n in range(6)]
+    assert texts[0] == notice(replies.PINNED) and "no room for" in texts[-1]
 
 
 def test_the_prompts_are_reported_as_sent_and_kept_until_an_erasure(daemon, api):

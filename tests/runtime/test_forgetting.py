@@ -1,7 +1,7 @@
 import pytest
 
 from pagefault.kernel import Kernel, Memory
-from pagefault.kernel.feedback import give_feedback
+from pagefault.kernel.store.feedback import give_feedback
 from pagefault.runtime import forgetting
 from pagefault.runtime.subjects import Subject
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from pagefault.runtime.intents import Intent, clauses, extent, guess, read_command
-from pagefault.runtime.selection import Choosing, read_choosing
+from pagefault.runtime.selection import ListAnswer, read_selection
 from pagefault.runtime.subjects import Subject
 
 
@@ -88,16 +88,16 @@ def test_a_command_is_a_whole_message():
 
 
 @pytest.mark.parametrize(
-    ("texts", "choosing"),
+    ("texts", "answer"),
     [
-        ("yes|Y|Yes, please.|go ahead|do it|yes, all of them", Choosing("yes")),
-        ("yes, forget it|delete them|Erase", Choosing("yes", explicit=True)),
-        ("no|No thanks|cancel|never mind|don't|keep it|no, don't delete it", Choosing("no")),
-        ("1 and 3a|only 1, 3a|yes, but only 1 and 3a", Choosing("yes", frozenset({"1", "3a"}))),
-        ("2-4|2 to 4", Choosing("yes", frozenset("234"))),
-        ("all but 2|yes, but keep 2|yes except 2", Choosing("yes", but=frozenset("2"))),
-        ("1 and 3, not 2", Choosing("yes", frozenset("13"), frozenset("2"))),
-        ("Yes, everything", Choosing("everything")),
+        ("yes|Y|Yes, please.|go ahead|do it|yes, all of them", ListAnswer("yes")),
+        ("yes, forget it|delete them|Erase", ListAnswer("yes", explicit=True)),
+        ("no|No thanks|cancel|never mind|don't|keep it|no, don't delete it", ListAnswer("no")),
+        ("1 and 3a|only 1, 3a|yes, but only 1 and 3a", ListAnswer("yes", frozenset({"1", "3a"}))),
+        ("2-4|2 to 4", ListAnswer("yes", frozenset("234"))),
+        ("all but 2|yes, but keep 2|yes except 2", ListAnswer("yes", but=frozenset("2"))),
+        ("1 and 3, not 2", ListAnswer("yes", frozenset("13"), frozenset("2"))),
+        ("Yes, everything", ListAnswer("everything")),
         (
             "yes?|forget it|yes but not the bank one|yes no|keep 1, erase 2|keep 2|no 2|yes but 2|ok"
             "|ok thanks|sure|thanks|all|everything|Thank you for everything|All good, thanks"
@@ -106,9 +106,9 @@ def test_a_command_is_a_whole_message():
         ),
     ],
 )
-def test_only_a_bare_answer_is_one(texts, choosing):
-    assert {text: read_choosing(text) for text in texts.split("|")} == dict.fromkeys(
-        texts.split("|"), choosing
+def test_only_a_bare_answer_is_one(texts, answer):
+    assert {text: read_selection(text) for text in texts.split("|")} == dict.fromkeys(
+        texts.split("|"), answer
     )
 
 
@@ -118,5 +118,5 @@ PARTS = "forget|remember|that|my|it|İ|please|yes|but|and|2|٢|-|:|.|?|,|\n||del
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(strategies.lists(strategies.sampled_from(PARTS.split("|")), max_size=8).map(" ".join))
 def test_no_text_breaks_the_readers_and_the_clauses_are_all_of_it(text):
-    guess(text), read_choosing(text), read_command(text)
+    guess(text), read_selection(text), read_command(text)
     assert "".join(text[start:end] for start, end in clauses(text)) == text

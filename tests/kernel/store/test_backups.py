@@ -7,7 +7,8 @@ import pytest
 
 from pagefault.data_prep.imports import load, survey
 from pagefault.kernel import Memory, PagefaultError, files
-from pagefault.kernel.store import Store, backups, erasure, media
+from pagefault.kernel.store import Store, backups, erasure, media, restoring
+from pagefault.kernel.store.tunes import Tunes
 from pagefault.kernel.store.verify import verify
 
 PICTURE = media.Attachment("photo", "cat.png", "image/png", b"\x89PNG\r\n a cat")
@@ -185,3 +186,63 @@ def test_where_there_is_a_full_sync_it_is_used(out, monkeypatch):
     monkeypatch.setattr(files.fcntl, "fcntl", lambda _, command: calls.append((command, out.exists())))
     files.write_text(out, "x")
     assert calls == [(51, False), (51, True)]  # The draft, and then the folder.
+
+
+def test_erasure_removes_the_draft_of_a_killed_backup(store, out):
+    store.add([Memory("sesame", id="a")])
+    killed = "import os, sys, pathlib, pagefault.kernel.store.backups as b, pagefault.kernel.files as f\n"
+    killed += (
+        "f.sync_path = lambda _: os._exit(0)\nb.write_backup(b.Store(sys.argv[1]), pathlib.Path(sys.argv[2]))"
+    )
+    subprocess.run([sys.executable, "-c", killed, store.path, out], check=True)
+    assert len(beside(out)) == 1
+    erasure.delete(store, "a")
+    assert beside(out) == []
+
+
+def test_a_later_export_erases_only_what_an_earlier_one_brought(store, out):
+    store.add([Memory("PIN 48213", id="pin"), Memory("Rome", id="home"), Memory("figs", id="own")])
+    backups.write_export(store, out)
+    with Store(":memory:") as copy:
+        copy.add([Memory("plums", id="own")])
+        load(survey(out), copy)
+        copy.correct("home", "Oslo")
+        for id in ("pin", "home", "own"):
+            erasure.delete(store, id)
+        backups.write_export(store, out, force=True)
+        load(survey(out), copy)
+        assert [each.content for each in everything(copy)] == ["plums", "Oslo"]
+
+
+@pytest.mark.parametrize("with_erased", [False, True])
+def test_one_call_restores_a_backup_with_its_adapters(with_erased, path, out, monkeypatch):
+    monkeypatch.setattr(backups, "_PART", 4)
+    (weights := Tunes(path, "user:default").folder / "1" / "weights").parent.mkdir(parents=True)
+    weights.write_bytes(b"0123456789")
+    weights.with_name("empty").touch()
+    with Store(path) as store:
+        store.add([Memory("kept"), Memory("sesame", id="a")])
+        backups.write_backup(store, out)
+        erasure.delete(store, "a")
+        store.add([Memory("later")])
+        with pytest.raises(PagefaultError, match="is in use"):
+            restoring.restore(out, path)
+    weights.write_bytes(b"changed")
+    assert restoring.restore(out, path, with_erased=with_erased) == (not with_erased)
+    assert (weights.read_bytes(), sorted(beside(weights))) == (b"0123456789", ["empty", "weights"])
+    assert not [name for name in beside(path) if "draft" in name] and verify(path) == []
+    with Store(path) as store, Store(f"{path}.before-restore") as before:
+        assert [each.content for each in everything(store)] == ["kept", "sesame"][: 1 + with_erased]
+        assert [each.content for each in everything(before)] == ["kept", "later"]
+
+
+def test_a_damaged_store_can_be_restored_and_a_damaged_backup_replaces_nothing(store, out, tmp_path):
+    store.add([Memory("kept")])
+    backups.write_backup(store, out)
+    (broken := tmp_path / "broken.db").write_text("not a database, " * 100)
+    restoring.restore(out, broken)
+    out.write_bytes(out.read_bytes()[:20_000])
+    with pytest.raises(PagefaultError, match="is damaged"):
+        restoring.restore(out, broken)
+    with Store(broken, store.scope) as restored:
+        assert everything(restored) == everything(store)

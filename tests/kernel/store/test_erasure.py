@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pagefault.kernel import Kernel, Memory, PagefaultError
-from pagefault.kernel.store import Store, erasure, quotes
+from pagefault.kernel.store import Store, backups, erasure, quotes, scopes
 from pagefault.kernel.store.verify import verify
 
 SECRET = "qzxvjk4417wpt"
@@ -247,3 +247,54 @@ def test_the_copies_that_remain_are_named(store, path):
     erased = erasure.delete(store, "lock")
     assert erasure.still_holding(store, *erased) == list(remaining)
     assert quotes.scopes_holding(store, erased) == ["user:bob"]
+
+
+def test_a_reply_stays_if_it_is_older_or_had_its_words_from_something_else(store):
+    store.add([Memory("I like tea.", id="tea"), formed("drink: tea", "drink", "detail", "tea")])
+    store.add([reply("Tea suits a locker room.", "older", metadata={"loaded": ["drink"]})])
+    store.correct("tea", "I like coffee.")
+    store.add([Memory("My pool locker is 7305.", id="pool"), Memory("My gym locker is 58213.", id="gym")])
+    both = {"metadata": {"loaded": ["pool", "gym"]}}
+    store.add([reply("Your pool locker is 7305.", "other", **both), reply("It is 58213.", "own", **both)])
+    assert ids(erasure.doomed_with(store, "gym").values()) == {"gym", "own"}
+    assert ids(erasure.delete(store, "gym", keep=["own"])) == {"gym"} and store.get("own")
+
+
+@pytest.mark.parametrize("erase", [erasure.prune, erasure.clear_session])
+def test_a_reply_goes_with_the_short_lived_memory_that_it_repeats(erase, store, on_disk):
+    store.add([Memory(f"The door code is {SECRET}.", id="door", kind="session", expires_at="2001-01-01")])
+    store.add([reply(text, text[:4], metadata={"loaded": ["door"]}) for text in (SECRET, "Good night.")])
+    assert (erase(store), ids(store.memories())) == (2, {"Good"})
+    assert CORE not in on_disk()
+
+
+def test_a_forgotten_scope_leaves_no_name_but_keeps_its_log_and_counters(path, store, on_disk, tmp_path):
+    with Store(path, f"{store.scope}/maria@example.org") as maria:
+        maria.add([Memory("I like marzipan.", id="a")])
+        backups.write_export(maria, tmp_path / "export.json")
+        erasure.forget_scope(maria)
+        assert b"maria" not in on_disk() and scopes.below(store) == []
+        assert [each.name for each in backups.made_since(maria, ["a"])] == ["export.json"]
+        erased = erasure.count(maria)
+        maria.add([Memory("Hello again.")])
+        assert [entry.action for entry in maria.audit.entries()] == ["add", "forget-scope", "add"]
+        assert erasure.count(maria) == erased > 0 and scopes.below(store) == [maria.scope]
+    assert verify(path) == []
+
+
+def test_any_scope_finishes_an_erasure_that_a_crash_cut_short(path, store, on_disk, monkeypatch):
+    store.add([Memory(SECRET, id="a")])
+    with monkeypatch.context() as patch:
+        patch.setattr(erasure, "finish", lambda store: None)
+        erasure.delete(store, "a")
+    assert CORE in on_disk()
+    with Store(path, "user:bob") as bob:
+        erasure.finish(bob)
+    assert CORE not in on_disk() and verify(path) == []
+
+
+def test_a_correction_passes_an_older_stores_pin_to_the_new_words(store):
+    pin = Memory("I am alergic", type="detail", pinned=True, source="chat", metadata={"sources": ["m"]})
+    store.add([Memory("Remember I am alergic", id="m"), pin])
+    store.correct("m", "Remember I am allergic")
+    assert [each.content for each in store.pinned().values()] == ["Remember I am allergic"]

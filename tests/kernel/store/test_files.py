@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pagefault.kernel import Kernel, Memory, PagefaultError
-from pagefault.kernel.store import Store, database
+from pagefault.kernel.store import Store, database, erasure
 from pagefault.kernel.store.database import files_of
 from pagefault.kernel.store.schema import MIGRATIONS
 from pagefault.kernel.store.verify import self_test, verify
@@ -164,3 +164,16 @@ def test_a_read_only_store_says_what_to_check(store):
 
 def test_commits_ask_for_a_full_sync(store):
     assert store.db.execute("PRAGMA fullfsync").fetchone() == (1,)
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS)))
+def test_a_store_is_copied_aside_before_a_migration_and_erasure_reaches_the_copy(version, path, on_disk):
+    path.parent.mkdir()
+    run_sql(path, (Path(__file__).parent / f"format-{version}.sql").read_text())
+    (own := Path(f"{path}.bak")).write_text("the user's own")
+    with Store(path, "user:alice") as store:
+        with closing(sqlite3.connect(f"{path}.format-{version}")) as copy:
+            sql = "SELECT user_version, count(*) FROM pragma_user_version, memories"
+            assert copy.execute(sql).fetchone() == (version, 3)
+        erasure.delete(store, "home")
+        assert b"oslo" not in on_disk() and own.exists()
