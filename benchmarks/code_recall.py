@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
-from ..data_prep.conversation import GENERAL
-from ..data_prep.synthetic import generate_chats
+from ..data_prep.people import read_people
 from ..kernel import Kernel, Limits, Memory, PagefaultError
 from ..kernel.paging.models import Embedder
 from ..kernel.window import CountTokens, render
@@ -51,7 +50,7 @@ def run(folder: Path, embedder: Embedder | None, count_tokens: CountTokens) -> l
     counts = Counter(name for name, _ in {(symbol.subtype, symbol.subject) for symbol in symbols})
     unique = {s.subtype: s.subject or "" for s in symbols if s.subtype and counts[s.subtype] == 1}
     named = _draw([(f"What does `{name}` do?", subject) for name, subject in unique.items()])
-    personal = [q.text for chat in generate_chats(20, -1) for q in chat.questions if q.category != GENERAL]
+    personal = [q.text for chat in read_people("validation") for q in chat.questions if not q.follows]
 
     rows: dict[str, list[float | None]] = {}
     for title, encoder in {"keywords": None, **({"with the embedder": embedder} if embedder else {})}.items():

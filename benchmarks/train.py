@@ -45,7 +45,7 @@ def run(
         profile = Profile(1, limits, chat.count_tokens)
 
         def examples(file: str, **changes: Any) -> list[Rows]:
-            recipe = Recipe(passes=1, synthetic_chats=0, validation_chats=0, **changes)
+            recipe = Recipe(**changes)
             if not (folder := Path(scratch) / f"data-{len(changes)}").exists():
                 prepare_examples(conversations, folder, recipe, profile, embedder=None)
             return [[row.record for row in rows] for rows in by_window(read_rows(folder / file))]

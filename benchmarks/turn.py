@@ -7,7 +7,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..data_prep.synthetic import generate_chats
+from ..data_prep.people import read_people
 from ..evaluation.calibration import ALWAYS_FAULT
 from ..inference.generation import LocalModel
 from ..inference.hardware import this_machine
@@ -59,10 +59,10 @@ def run(
     clock: Clock,
     tick: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
-    chat = max(generate_chats(12, seed=0), key=lambda chat: len(chat.memories))
+    chat = max(read_people("validation"), key=lambda chat: len(chat.memories))
     questions = [question.text for question in chat.questions if question.answer and question.evidence]
     if turns >= len(questions):
-        raise PagefaultError(f"The generated chat has questions for at most {len(questions) - 1} turns.")
+        raise PagefaultError(f"The made-up chat has questions for at most {len(questions) - 1} turns.")
     rows: list[dict[str, Timing]] = []
     with (
         TemporaryDirectory() as folder,

@@ -19,6 +19,7 @@ from . import (
     chat,
     doctor,
     evaluate,
+    examples,
     export,
     memory,
     page,
@@ -62,6 +63,7 @@ _tuning()(tune.tune)
 _tuning()(tune.demo)
 _tuning()(doctor.doctor)
 _tuning()(prepare.prepare)
+_tuning()(examples.examples)
 _tuning()(train.train)
 _tuning()(calibrate.calibrate)
 _tuning("eval")(evaluate.evaluate)

@@ -24,16 +24,21 @@ class Question:
     category: str
     evidence: tuple[str, ...] = ()  # Memory ids. For an unanswerable question, the bait.
     reply: str | None = None  # A sentence that holds `answer`, where the source has one.
-    topics: tuple[str, ...] = ()  # What to search for when each piece of evidence is missing, if known.
-    twin: int | None = None  # The index of an answerable question that this one resembles.
-    follow_up: str | None = None  # A shorter way to ask it straight after its twin: "And the pool?"
-    small_talk: bool = False  # A general turn that is a greeting or a statement, not a task.
+    topics: tuple[str, ...] = ()  # What to search for when the answer is not loaded, if known.
+    twin: int | None = None
+    follow_up: str | None = None
+    small_talk: bool = False
     disputed: bool = False  # The errata found the source's answer faulty.
     calculation: str | None = None  # What a calculator must be asked to get `answer`.
     accepted: tuple[str, ...] = ()  # A right reply states each, in one of its "a|b" forms. Else: `answer`.
     forbidden: tuple[str, ...] = ()  # What it may not state as true, such as the value before a change.
     grounds: str = ""  # What it may take dates and numbers from. If empty, they are not checked.
     follows: "Question | None" = None  # What is asked just before it, in the same chat.
+
+    @property
+    def chat(self) -> "list[Question]":
+        """The questions of its chat, in order, with itself last."""
+        return [*(self.follows.chat if self.follows else ()), self]
 
     def to_dict(self) -> dict[str, Any]:
         """What grading a reply needs."""

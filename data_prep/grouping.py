@@ -1,58 +1,55 @@
-"""Choosing the questions that share a window."""
+"""Choosing the questions that share a window, since a question costs far less than a window."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from random import Random
 
 from ..kernel import Memory
 from .conversation import Question
-from .words import stems_of
-
-Hits = Mapping[int, Sequence[Memory]]  # Each question's own ranking, by its index.
-OVERLAP_DEPTH = 5
 
 
-def pair_twins(questions: Sequence[Question]) -> list[list[Question]]:
-    """Sets that stay together: an answerable question, then the unanswerable ones that resemble it."""
-    sets = {question.index: [question] for question in questions if question.answer is not None}
-    answerable = [members[0] for members in sets.values()]
-    for trap in questions:
-        if trap.answer is None:
-            sharing = [question for question in answerable if set(question.evidence) & set(trap.evidence)]
-            twin = max(sharing, key=lambda other: _likeness(trap, other), default=trap)
-            sets.setdefault(twin.index, []).append(trap)
-    return list(sets.values())
+@dataclass(frozen=True)
+class Need:
+    """What one question asks of its window."""
+
+    question: Question
+    wanted: Sequence[Memory] = ()  # Its evidence, and the hits that it must be told from.
+    hits: Sequence[Memory] = ()  # The rest of its own page, best first.
+    banned: frozenset[str] = frozenset()  # What would give away an answer that is withheld.
+
+    @property
+    def ids(self) -> set[str]:
+        return {memory.id for memory in self.wanted}
 
 
-def group_questions(
-    sets: Sequence[list[Question]], hits: Hits, size: int, fits: Callable[[set[str]], bool], rng: Random
-) -> Iterator[list[Question]]:
-    """Grow each group from a random set, by those that overlap it most and need the fewest new memories."""
-    waiting = [
-        (
-            members,
-            {id for question in members for id in question.evidence},
-            {memory.id for question in members for memory in hits[question.index][:OVERLAP_DEPTH]},
-        )
-        for members in rng.sample(sets, len(sets))
-    ]
-    while waiting:
-        group, needed, near = waiting.pop()
-        while options := [
-            (len(its_near & near) / OVERLAP_DEPTH - len(its_needs - needed) + rng.random(), number)
-            for number, (members, its_needs, its_near) in enumerate(waiting)
-            if len(group) + len(members) <= size and fits(needed | its_needs)
-        ]:
-            members, its_needs, its_near = waiting.pop(max(options)[1])
-            group, needed, near = group + members, needed | its_needs, near | its_near
-        yield group
+def take_group(waiting: list[Need], size: int, fits: Callable[[set[str]], bool], rng: Random) -> list[Need]:
+    """Take the last need, and then those that add the fewest memories to it."""
+    group = [waiting.pop()]
+    wanted, banned = group[0].ids, set(group[0].banned)
+    while len(group) < size:
+        options = [
+            (len(need.ids - wanted) + 1.5 * rng.random(), place)
+            for place, need in enumerate(waiting)
+            if not need.question.follows
+            and banned.isdisjoint(need.ids)
+            and wanted.isdisjoint(need.banned)
+            and fits(wanted | need.ids)
+        ]
+        if not options:
+            break
+        group.append(need := waiting.pop(min(options)[1]))
+        wanted, banned = wanted | need.ids, banned | need.banned
+    return group
 
 
-def interleave(rankings: Sequence[Sequence[Memory]]) -> list[Memory]:
-    """Every ranking's first memory, then every second one, and so on, each memory once."""
-    ordered = (memory for tier in zip_longest(*rankings) for memory in tier if memory)
-    return list({memory.id: memory for memory in ordered}.values())
+def shared_ranking(group: Sequence[Need]) -> list[Memory]:
+    """What they want, then every first hit, then every second one, and so on."""
+    banned = {id for need in group for id in need.banned}
+    hits = (memory for tier in zip_longest(*(need.hits for need in group)) for memory in tier if memory)
+    wanted = [memory for need in group for memory in need.wanted]
+    return once([*wanted, *(memory for memory in hits if memory.id not in banned)])
 
 
-def _likeness(trap: Question, other: Question) -> tuple[bool, int]:
-    return trap.twin == other.index, len(stems_of(trap.text) & stems_of(other.text))
+def once(memories: Iterable[Memory]) -> list[Memory]:
+    return list({memory.id: memory for memory in memories}.values())

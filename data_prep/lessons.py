@@ -1,111 +1,92 @@
-"""A window with the examples on it, and the rows that it becomes."""
+"""Examples that share the start of their prompt, and the rows that they become."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import TypedDict
+from typing import Any, NotRequired, TypedDict
 
-from ..kernel import Handler, Kernel, Limits, Memory, PagefaultError, Window
-from ..kernel.prompt import Message, build_prompt
-from ..kernel.window import line
-from .conversation import Conversation
-from .labels import Example, Labeller
-from .names import Names, rename
-
-SYNTHETIC = "synthetic"  # The `conversation` of every generated row.
+from ..kernel import Memory, Window
+from ..kernel.prompt import Message, PromptTurn, write_turns
+from ..kernel.protocol import MARKER, defuse, fault_line
+from .conversation import Question
+from .labels import Label
+from .words import tidy_answer
 
 
-class Row(TypedDict):
-    messages: list[Message]
+class PreparedRow(TypedDict):
+    messages: list[Message]  # With no reply at the end, the target is the base model's own.
     kind: str
     conversation: str
     window: str
+    # Where the base model's own reply may replace the written one: how to grade it, and an easier prompt.
+    question: NotRequired[dict[str, Any]]
+    evidence: NotRequired[list[Message]]
+
+
+@dataclass(frozen=True)
+class Example:
+    question: Question
+    label: Label
+    window: Window
+    reloads: tuple[Window, ...] = ()
+    results: tuple[str, ...] = ()  # What handlers have brought.
+    last_call: bool = False
+    marker: str = MARKER
+    evidence: Window | None = None  # With nothing else in it.
+
+    def reply(self, *, brief: bool = False) -> str:
+        """Empty for a message that needs no memory."""
+        if self.label.topic:
+            return fault_line(defuse(self.label.topic), self.marker)
+        return written_answer(self.question, brief=brief)
 
 
 @dataclass(frozen=True)
 class Lesson:
-    window: Window
+    """Its examples are different ways for one chat to go on."""
+
     examples: list[Example]
-    names: Names = field(default_factory=dict)  # The window is already under these. The examples are not.
+    today: date | None
+    earlier: Sequence[PromptTurn] = ()
     usages: tuple[str, ...] = ()  # Of the handlers that are on.
     brief: bool = False  # Whether short answers are asked for.
 
-    def rows(self, conversation: str, window: str, today: date | None) -> Iterator[Row]:
-        for example in self.examples:
-            question = rename(example.question.text, self.names)
-            messages = build_prompt(
-                replace(self.window, highlight=example.highlight),
-                question,
-                today=today,
-                reloads=example.reloads,
-                usages=self.usages,
-                results=example.results,
-                brief=self.brief,
+    def rows(self, conversation: str, window: str) -> Iterator[PreparedRow]:
+        for each in self.examples:
+            turn = PromptTurn(
+                each.question.text,
+                each.window,
+                self.today,
+                each.reloads,
+                each.results,
+                self.brief,
+                each.last_call,
             )
-            messages.append(Message(role="assistant", content=rename(example.reply, self.names)))
-            yield Row(messages=messages, kind=example.kind, conversation=conversation, window=window)
+            messages = write_turns([*self.earlier, turn], self.usages)
+            if reply := each.reply(brief=self.brief):
+                messages.append(Message(role="assistant", content=reply))
+            row = PreparedRow(
+                messages=messages, kind=each.label.kind, conversation=conversation, window=window
+            )
+            if each.evidence and not each.label.topic and not self.brief:
+                alone = replace(turn, window=each.evidence, reloads=(), last_call=False)
+                asked = self.earlier if each.question.follows else ()
+                row["question"] = each.question.to_dict()
+                row["evidence"] = write_turns([*(replace(one, window=each.evidence) for one in asked), alone])
+            yield row
 
 
-def own_windows(conversation: Conversation, kernel: Kernel, limits: Limits) -> Iterator[Lesson]:
-    """Each question on the window that chat would page for it. Validation uses these."""
-    labeller = Labeller(conversation)
-    for question in conversation.questions:
-        window = kernel.page(question.text, limits.memories, limits.tokens, today=conversation.today)
-        example = None if question.disputed else labeller.label(question, window.memories)
-        if example and (lesson := without_cut_answers(Lesson(window, [example]))).examples:
-            yield lesson
+def written_answer(question: Question, *, brief: bool) -> str:
+    answer = question.answer or ""
+    # After a semicolon, an open-domain answer goes on to explain itself, and that part is never scored.
+    short = tidy_answer(answer.partition(";")[0] if question.category == "open-domain" else answer) or answer
+    return defuse(short if brief else question.reply or short)
 
 
-def whole_window(conversation: Conversation, kernel: Kernel, limits: Limits) -> Lesson:
-    """Every question on one window, for a chat too short to need paging. The user's turns go first."""
-    ranked = sorted(conversation.memories, key=lambda memory: memory.source_role != "user")
-    window, labeller = kernel.pack(ranked, limits.memories, limits.tokens), Labeller(conversation)
-    examples = (labeller.label(question, window.memories) for question in conversation.questions)
-    return without_cut_answers(Lesson(window, [example for example in examples if example]))
-
-
-def with_highlights(lesson: Lesson, kernel: Kernel, today: date | None) -> Lesson:
-    """Each example as chat would put it, with the best memory for its own question."""
-
-    def highlighted(example: Example) -> Example:
-        window, *reloads = (
-            each if each.highlight else kernel.highlight(each, example.question.text, today=today)
-            for each in (lesson.window, *example.reloads)
-        )
-        return replace(example, highlight=window.highlight, reloads=tuple(reloads))
-
-    return replace(lesson, examples=list(map(highlighted, lesson.examples)))
-
-
-def with_calculator(lesson: Lesson, calculator: Handler) -> Lesson:
-    """The same lesson with the calculator on. A sum then takes two rounds: the call, and the answer."""
-    examples = []
-    for example in lesson.examples:
-        if example.topic or not (calculation := example.question.calculation):
-            examples.append(example)
-            continue
-        result, problem = calculator.handle(calculation)
-        if problem:
-            raise PagefaultError(f"The calculator cannot do {calculation!r}: {problem}")
-        examples.append(replace(example, kind="calc_call", topic=calculation, marker=calculator.marker))
-        examples.append(replace(example, kind="calc_answer", results=(result,)))
-    return replace(lesson, examples=examples, usages=(calculator.usage,))
-
-
-def without_cut_answers(lesson: Lesson) -> Lesson:
-    """The pager shows only part of a memory that could never fit, and that part may lack the answer."""
-
-    def is_cut(example: Example) -> bool:
-        return any(
-            memory.id in example.question.evidence and not _is_whole(memory, window)
-            for window in (lesson.window, *example.reloads)
-            for memory in window.memories
-        )
-
-    return replace(lesson, examples=[one for one in lesson.examples if one.topic or not is_cut(one)])
-
-
-def _is_whole(memory: Memory, window: Window) -> bool:
-    if memory.id in window.lines:  # Marks and distances lengthen a line, and a cut leaves its ellipsis.
-        return window.lines[memory.id][1].count("…") <= memory.content.count("…")
-    return line(memory) in window.text
+def whole_memories(window: Window) -> list[Memory]:
+    """Less those of which only a part is shown. A cut leaves its ellipsis."""
+    return [
+        memory
+        for memory in window.memories
+        if window.lines.get(memory.id, ("", ""))[1].count("…") <= memory.content.count("…")
+    ]

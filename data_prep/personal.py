@@ -6,14 +6,14 @@ from datetime import date
 from random import Random
 
 from ..kernel import Kernel, Limits, Memory, Model, Window
-from ..kernel.feedback import Feedback
 from ..kernel.prompt import Message
 from ..kernel.protocol import defuse
+from ..kernel.store.feedback import Feedback
 from ..kernel.text.utterances import asks
 from .conversation import GENERAL, Question
 from .disguise import disguised, draw_disguise
-from .labels import Example, tells
-from .lessons import Lesson, Row, with_highlights, without_cut_answers
+from .labels import Label, tells
+from .lessons import Example, Lesson, PreparedRow, whole_memories
 from .words import stems_of, topic_of
 
 PERSONAL = "personal"  # The `conversation` of these rows.
@@ -34,12 +34,15 @@ class Asked:
     """One question on its own window."""
 
     lesson: Lesson
-    today: date | None
     origins: tuple[str, ...] = ()  # The ids of the messages that its question and answer come from.
 
     @property
+    def today(self) -> date | None:
+        return self.lesson.today
+
+    @property
     def window(self) -> Window:
-        return replace(self.lesson.window, highlight=self.lesson.examples[0].highlight)
+        return self.lesson.examples[0].window
 
     @property
     def memories(self) -> list[str]:
@@ -49,14 +52,14 @@ class Asked:
     def question(self) -> Question:
         """With no answer if this window does not hold it."""
         (example,) = self.lesson.examples
-        return replace(example.question, answer=None) if example.topic else example.question
+        return replace(example.question, answer=None) if example.label.topic else example.question
 
     @property
-    def row(self) -> Row:
-        return next(self.lesson.rows(PERSONAL, "", self.today))
+    def row(self) -> PreparedRow:
+        return next(self.lesson.rows(PERSONAL, ""))
 
-    def disguised_row(self, name: str, rng: Random) -> Row:
-        row, texts = self.row, [memory.content for memory in self.lesson.window.memories]
+    def disguised_row(self, name: str, rng: Random) -> PreparedRow:
+        row, texts = self.row, [memory.content for memory in self.window.memories]
         disguise = draw_disguise(texts, self.question.answer or "", rng)
         row["messages"] = [
             Message(role=m["role"], content=disguised(m["content"], disguise)) for m in row["messages"]
@@ -89,36 +92,33 @@ def write_question(model: Model, memory: Memory) -> Question | None:
 def with_twin(question: Question, kernel: Kernel, limits: Limits, today: date | None) -> Iterator[Asked]:
     """On the window that chat would page, and on one that lacks whatever might tell the answer."""
     window = kernel.page(question.text, limits.memories, limits.tokens, today=today)
-    lesson = without_cut_answers(
-        Lesson(window, [Example(question, "answer", highlight=window.highlight)], brief=True)
-    )
-    if not lesson.examples or question.evidence[0] not in {memory.id for memory in window.memories}:
+    if question.evidence[0] not in {memory.id for memory in whole_memories(window)}:
         return
-    yield Asked(lesson, today)
+    yield Asked(Lesson([Example(question, Label("answer"), window)], today, brief=True))
     rest = [each for each in kernel.rank(question.text, 40, today=today) if not tells(each, question)]
     withheld = kernel.pack(rest, len(window.memories), limits.tokens, question=question.text, today=today)
-    twin = Lesson(withheld, [Example(question, "withheld", topic_of(question.text))], brief=True)
-    yield Asked(with_highlights(twin, kernel, today), today)
+    withheld = kernel.highlight(withheld, question.text, today=today)
+    twin = Example(question, Label("withheld", topic_of(question.text)), withheld)
+    yield Asked(Lesson([twin], today, brief=True))
 
 
 def from_feedback(feedback: Feedback, kernel: Kernel, limits: Limits) -> Asked | None:
     """A correction that the window did not hold teaches a fault, since the reply was a guess."""
     text, today = feedback.question.content, feedback.question.said_at and feedback.question.said_at.date()
     window = _whole(kernel, feedback.loaded, limits, text, today)
+    label = Label("answer")
     if feedback.verdict == "right" and not feedback.reply.refused:
-        category = "plain" if asks(text) else GENERAL
-        example = Example(
-            Question(0, text, feedback.reply.content, category, reply=feedback.reply.content), "answer"
-        )
+        said = feedback.reply.content
+        question = Question(0, text, said, "plain" if asks(text) else GENERAL, reply=said)
     else:
         question = Question(0, text, feedback.right_answer, "plain")
-        told = any(tells(memory, question) for memory in window.memories)
-        example = Example(question, "answer") if told else Example(question, "unknown", topic_of(text))
-    if len(window.memories) < len(feedback.loaded) or len(text) + len(example.reply) > 2 * _LONGEST:
+        if not any(tells(memory, question) for memory in window.memories):
+            label = Label("unknown", topic_of(text))
+    example = Example(question, label, kernel.highlight(window, text, today=today))
+    if len(window.memories) < len(feedback.loaded) or len(text) + len(example.reply()) > 2 * _LONGEST:
         return None
-    lesson = Lesson(window, [example], brief=example.kind == "answer" and feedback.verdict == "wrong")
     origins = tuple(each.id for each in (feedback.question, feedback.reply, feedback.correction) if each)
-    return Asked(with_highlights(lesson, kernel, today), today, origins)
+    return Asked(Lesson([example], today, brief=not label.topic and feedback.verdict == "wrong"), origins)
 
 
 def _whole(kernel: Kernel, loaded: Sequence[Memory], limits: Limits, text: str, today: date | None) -> Window:

@@ -1,10 +1,11 @@
-"""Conversations in; train.jsonl, valid.jsonl and a manifest out."""
+"""Conversations in; train.jsonl, open.jsonl, valid.jsonl and a manifest out."""
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from itertools import cycle, groupby, islice
 from pathlib import Path
 from random import Random
 
@@ -12,20 +13,19 @@ from ..kernel import Handler, PagefaultError, Profile
 from ..kernel.files import replacing
 from ..kernel.paging.models import Embedder
 from ..kernel.window import estimate_tokens
-from .conversation import Conversation
-from .lessons import Row
-from .people.scene_files import PEOPLE, Person, read_scenes
+from .conversation import Conversation, open_conversation
+from .lessons import PreparedRow
+from .mix import Mix
+from .people import PeopleSplit, read_people
+from .people.scene_files import PEOPLE, read_scenes
 from .recipe import Recipe, split_conversations
-from .sources import Sources
-from .squad import SQUAD
 from .summary import Summary, summarise
-from .synthetic import generate_chats, generate_drills, generate_sums
+from .teacher import Teacher
 
-__all__ = ["Recipe", "Summary", "prepare_examples"]
+__all__ = ["Recipe", "Summary", "prepare_examples", "rehearsal_rows"]
 
 FORMAT_VERSION = 1
-VALIDATION_PEOPLE = 4
-VALIDATION_WINDOWS = 30  # Of drills, and of sums.
+VALIDATION_QUESTIONS = 40  # Of each conversation.
 
 
 def prepare_examples(
@@ -36,50 +36,40 @@ def prepare_examples(
     *,
     embedder: Embedder | str | None,
     calculator: Handler | None = None,
-    paragraphs: Sequence[Conversation] = (),
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
-    """Write the examples. Progress is counted in messages. With no conversations, all data is generated."""
-    if recipe.sums and calculator is None:
-        raise PagefaultError("A recipe with sums needs the calculator that they teach.")
-    count_tokens = profile.count_tokens or estimate_tokens
+    """Write the examples. Progress is counted in questions. With no conversations, all data is made up."""
     train, valid = split_conversations(conversations, recipe)
-    chats = generate_chats(recipe.synthetic_chats + recipe.validation_chats, recipe.seed)
-    train_chats, valid_chats = chats[: recipe.synthetic_chats], chats[recipe.synthetic_chats :]
-    people = read_scenes()[: recipe.people]
-    valid_people = read_scenes(validation=True)[: min(recipe.people, VALIDATION_PEOPLE)]
-    paged = (*train, *valid, *chats, *(person.conversation for person in (*people, *valid_people)))
-    done, total = 0, sum(len(conversation.memories) for conversation in paged)
+    people = [*islice(cycle(_messy("fitting")), recipe.messy)] if recipe.messy else []
+    people += read_scenes(recipe.people)
+    taught = [*people, *train * recipe.passes]
+    checked = [*valid, *(_messy("validation")[: len(people)] if people else ())]
+    done, total = 0, sum(len(each.questions) for each in taught)
+    total += sum(min(len(each.questions), VALIDATION_QUESTIONS) for each in checked)
 
-    def advance(messages: int) -> None:
+    def rows(sources: Sequence[Conversation], mix: Mix | None) -> list[PreparedRow]:
         nonlocal done
-        on_progress(done := done + messages, total)
-
-    def rows(
-        real: list[Conversation], generated: list[Conversation], people: list[Person], *, shared: bool
-    ) -> list[Row]:
-        source = Sources(recipe, profile, embedder, advance, shared)
-        drills, sums = (n if shared else min(n, VALIDATION_WINDOWS) for n in (recipe.drills, recipe.sums))
-        found = [
-            *source.conversations(real, generated=False),
-            *source.conversations(generated, generated=True),
-            *source.short_chats(generate_drills(drills, recipe.seed, reserved=not shared)),
-            *source.short_chats(generate_sums(sums, recipe.seed, reserved=not shared), calculator),
-            *source.people(people),
-            *source.short_chats(paragraphs if shared else [], name=SQUAD.name),
-        ]
-        if not found:
-            purpose = "training" if shared else "validation"
-            raise PagefaultError(f"There are no {purpose} examples. Add conversations or generated chats.")
-        Random(recipe.seed).shuffle(found)  # So that the top of a file is a fair sample of it.
-        return [row for window in found for row in window]
+        windows = []
+        for window in _windows(sources, recipe, profile, embedder, calculator, mix):
+            windows.append(window)
+            on_progress(done := min(done + len(window), total), total)
+        if not any(map(_has_reply, (row for window in windows for row in window))):
+            purpose = "training" if mix else "validation"
+            raise PagefaultError(f"There are no {purpose} examples. Add conversations or made-up people.")
+        Random(recipe.seed).shuffle(windows)  # So that the top of a file is a fair sample of it.
+        return [row for window in windows for row in window]
 
     _write(out, {})  # Fail now if the folder cannot be made.
-    advance(0)
-    train_rows = rows(train, train_chats, people, shared=True)
-    valid_rows = rows(valid, valid_chats, valid_people, shared=False)
+    on_progress(0, total)
+    train_rows, valid_rows = rows(taught, Mix(recipe.fault_share)), rows(checked, None)
+    on_progress(total, total)
+    count_tokens = profile.count_tokens or estimate_tokens
     summary = Summary(summarise(train_rows, count_tokens), summarise(valid_rows, count_tokens))
-    files = {"train.jsonl": _jsonl(train_rows), "valid.jsonl": _jsonl(valid_rows)}
+    files = {
+        "train.jsonl": _jsonl(list(filter(_has_reply, train_rows))),
+        "open.jsonl": _jsonl([row for row in train_rows if not _has_reply(row)]),
+        "valid.jsonl": _jsonl(valid_rows),
+    }
     manifest = {
         "format_version": FORMAT_VERSION,
         "prompt_version": profile.prompt_version,
@@ -88,14 +78,54 @@ def prepare_examples(
         "data_hash": hashlib.sha256(b"".join(files.values())).hexdigest()[:16],
         "train_conversations": [conversation.id for conversation in train],
         "valid_conversations": [conversation.id for conversation in valid],
-        "sources": [PEOPLE] * bool(people) + [SQUAD.name] * bool(paragraphs),
+        "sources": [PEOPLE] * bool(people),
         "summary": asdict(summary),
     }
     _write(out, {"manifest.json": f"{json.dumps(manifest, indent=2)}\n".encode(), **files})
     return summary
 
 
-def _jsonl(rows: Sequence[Row]) -> bytes:
+def rehearsal_rows(people: int, profile: Profile, embedder: Embedder | str | None) -> list[PreparedRow]:
+    """Written examples on made-up people, which keep a personal tune from forgetting the protocol."""
+    recipe = Recipe()
+    windows = _windows(read_scenes(people), recipe, profile, embedder, None, Mix(recipe.fault_share))
+    return [row for window in windows for row in window if _has_reply(row)]
+
+
+def _windows(
+    sources: Sequence[Conversation],
+    recipe: Recipe,
+    profile: Profile,
+    embedder: Embedder | str | None,
+    calculator: Handler | None,
+    mix: Mix | None,
+) -> Iterator[list[PreparedRow]]:
+    """The rows of each window. Without a mix, each question has its own. A repeated source is stored once."""
+    first = {source.id: place for place, source in reversed(list(enumerate(sources)))}
+    for name, group in groupby(sorted(sources, key=lambda each: first[each.id]), lambda each: each.id):
+        passes = list(group)
+        with open_conversation(passes[0], embedder=embedder, profile=profile) as kernel:
+            rng = Random(f"{recipe.seed}:{name}")
+            teacher = Teacher(passes[0], kernel, profile.limits, recipe, calculator, rng)
+            lessons = (
+                (lesson for _ in passes for lesson in teacher.lessons(mix))
+                if mix
+                else teacher.own_windows(VALIDATION_QUESTIONS)
+            )
+            for place, lesson in enumerate(lessons):
+                if lesson.examples:
+                    yield list(lesson.rows(name, f"{name}/{place}"))
+
+
+def _messy(split: PeopleSplit) -> list[Conversation]:
+    return [person for person in read_people(split) if person.messy]
+
+
+def _has_reply(row: PreparedRow) -> bool:
+    return row["messages"][-1]["role"] == "assistant"
+
+
+def _jsonl(rows: Sequence[PreparedRow]) -> bytes:
     return "".join(f"{json.dumps(row)}\n" for row in rows).encode()
 
 

@@ -11,34 +11,23 @@ VALIDATION_TRAPS = 80  # Fewer unanswerable questions than this cannot place a f
 
 @dataclass(frozen=True)
 class Recipe:
-    seed: int = 0  # Never negative, so that chats generated from a negative seed are never trained on.
-    fault_share: float = 0.3  # Of the training rows.
-    passes: int = 3  # How many times the questions are regrouped into new windows.
-    questions_per_window: int = 11
-    synthetic_chats: int = 75
-    validation_chats: int = 4  # Generated, beside the training ones.
+    seed: int = 0
+    passes: int = 1  # How many times each question of a real conversation is taught, in new company.
+    messy: int = 0  # Chats of the made-up people who type untidily. Past their number, they come round again.
+    people: int = 0  # Made-up people whose scenes are taught.
+    questions_per_window: int = 10  # At most.
+    fault_share: float = 0.3  # Of the questions, those whose first reply is a fault.
+    reload_share: float = 0.3  # Of those, the ones that also teach the round after it.
     held_out: int = 0
     validation: tuple[int, ...] = ()  # If empty, the last conversations: 8 and 9 in LoCoMo.
-    reload_share: float = 0.15  # Of windows, those that also teach the round after a fault.
-    swap_share: float = 0.1  # Of the questions that allow it, those also asked about the wrong speaker.
-    mirror_share: float = 0.15  # Of windows, those in which the speakers trade names.
-    rename_share: float = 0.15  # Of windows, those in which the speakers get new names.
-    speaker_traps: bool = True  # Whether to teach LoCoMo's questions about the wrong speaker.
-    drills: int = 0  # Generated windows that are dense with near misses.
-    sums: int = 0  # Generated windows that teach the calculator.
-    people: int = 0  # Made-up people whose scenes are taught, five windows each.
-    paragraphs: int = 0  # Of SQuAD 2.0, whose near misses were written by people.
 
     def __post_init__(self) -> None:
-        for name in ("reload_share", "swap_share", "mirror_share", "rename_share"):
-            self._require(0 <= getattr(self, name) <= 1, name, "from 0 to 1")
-        counts = ("synthetic_chats", "validation_chats", "drills", "sums", "people", "paragraphs")
-        for name in ("seed", "held_out", *counts):
+        for name in ("seed", "held_out", "messy", "people"):
             self._require(getattr(self, name) >= 0, name, "0 or more")
         for name in ("passes", "questions_per_window"):
             self._require(getattr(self, name) >= 1, name, "1 or more")
         self._require(0 <= self.fault_share < 1, "fault_share", "at least 0 and less than 1")
-        self._require(self.mirror_share + self.rename_share <= 1, "rename_share", "at most 1 - mirror_share")
+        self._require(0 <= self.reload_share <= 1, "reload_share", "from 0 to 1")
         self._require(self.held_out not in self.validation, "validation", "free of the held-out conversation")
 
     def _require(self, holds: bool, name: str, expected: str) -> None:

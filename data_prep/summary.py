@@ -9,7 +9,7 @@ from statistics import mean
 
 from ..kernel.protocol import MARKER
 from ..kernel.window import CountTokens
-from .lessons import SYNTHETIC, Row
+from .lessons import PreparedRow
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,6 @@ class Split:
 
     rows: int
     windows: int
-    generated_windows: int
     kinds: dict[str, int]
     fault_share: float
     questions_per_window: float
@@ -33,7 +32,7 @@ class Summary:
     valid: Split
 
 
-def summarise(rows: Sequence[Row], count_tokens: CountTokens) -> Split:
+def summarise(rows: Sequence[PreparedRow], count_tokens: CountTokens) -> Split:
     lengths: list[int] = []
     shared_tokens = 0
     windows = [list(group) for _, group in groupby(rows, key=lambda row: row["window"])]
@@ -46,7 +45,6 @@ def summarise(rows: Sequence[Row], count_tokens: CountTokens) -> Split:
     return Split(
         rows=len(rows),
         windows=len(windows),
-        generated_windows=sum(window[0]["conversation"] == SYNTHETIC for window in windows),
         kinds=dict(Counter(row["kind"] for row in rows).most_common()),
         fault_share=round(mean(row["messages"][-1]["content"].startswith(MARKER) for row in rows), 3),
         questions_per_window=round(len(rows) / len(windows), 1),

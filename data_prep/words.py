@@ -10,6 +10,7 @@ _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 _FRAMING = vocabulary("""
     according besides describe described kind kinds likely mention mentioned mentions often one recently said
     say share shared something sort specific thing things type types whether
+    ever im ive still whats whens wheres whos
 """)
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _DATE = re.compile(rf"\b(?:{_MONTH}|(?:19|20)\d\d|\d+(?:st|nd|rd|th))\b|\b\d\d?(?= (?:{_MONTH}))")
@@ -33,19 +34,18 @@ def holds(text: str, part: frozenset[str]) -> bool:
     return 2 * len(part & stems_of(text)) >= len(part)
 
 
-def topic_of(question: str, most: int = TOPIC_WORDS) -> str:
-    """The question's own content words, in order. Dates go first if there are too many."""
+def content_words(text: str) -> list[str]:
+    """As they are written, in order."""
+    words = (re.sub(r"['’]s$", "", word) for word in _WORD.findall(text))
+    return list(dict.fromkeys(word for word in words if word.lower() not in STOP_WORDS | _FRAMING))
 
-    def content(text: str) -> list[str]:
-        words = (re.sub(r"['’]s$", "", word) for word in _WORD.findall(text))
-        return list(dict.fromkeys(word for word in words if word.lower() not in STOP_WORDS | _FRAMING))
 
-    words = content(question)
-    if len(words) > most:
-        words = content(_DATE.sub("", re.sub(rf"({_MONTH}) \d\d?\b", r"\1", question))) or words
-    if len(words) < 2:
-        words = _WORD.findall(question)[-most:]
-    return " ".join(words[:most]) or "the question"
+def topic_of(question: str) -> str:
+    """The question's own content words. Dates go first if there are too many."""
+    words = content_words(question)
+    if len(words) > TOPIC_WORDS:
+        words = content_words(_DATE.sub("", re.sub(rf"({_MONTH}) \d\d?\b", r"\1", question))) or words
+    return " ".join((words or _WORD.findall(question))[:TOPIC_WORDS]) or "the question"
 
 
 def tidy_answer(answer: str) -> str:

@@ -126,7 +126,8 @@ def _chooses(text: str, question: Question) -> bool | None:
     """For "which came first, A or B?", where a reply names both. None for any other question."""
     left, found, right = question.text.lower().rpartition(" or ")
     answer = read_values((question.accepted or [question.answer or ""])[0]).words
-    options = [read_values(side).words for side in (re.split(r"[,:?]|\bfirst\b", left)[-1], right)]
+    left = re.split(r"[,:?]|\b(?:first|the|my|our|an?)\b", left)[-1]
+    options = [read_values(side).words - {"first"} for side in (left, right)]
     rival, own = sorted(options, key=lambda option: len(option & answer))
     if not found or len(own & answer) <= len(rival & answer):
         return None

@@ -12,10 +12,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..data_prep.people.scene_files import read_scenes
 from ..data_prep.personal import Asked
-from ..data_prep.recipe import Recipe
-from ..data_prep.sources import Sources
+from ..data_prep.prepare import rehearsal_rows
 from ..inference.adapters import CONFIG, average_weights, read_manifest, weights_file, write_manifest
 from ..inference.generation import LocalModel
 from ..inference.preset import choose_preset
@@ -112,12 +110,7 @@ class PersonalTuning:
             for n, each in enumerate(taught)
             for copy in range(min(most, max(fewest, _ROWS // len(taught))))
         ]
-        general = Sources(Recipe(), profile, cached_embedder(self.embedder), lambda _: None, shared=True)
-        rows += [
-            row
-            for window in general.people(read_scenes()[: 1 + len(rows) // _ROWS_PER_PERSON])
-            for row in window
-        ]
+        rows += rehearsal_rows(1 + len(rows) // _ROWS_PER_PERSON, profile, cached_embedder(self.embedder))
         write_text(out / "train.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
         manifest = {
             "prompt_version": profile.prompt_version,

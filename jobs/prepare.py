@@ -8,13 +8,11 @@ from ..data_prep.conversation import Conversation
 from ..data_prep.locomo import fetch_locomo, read_locomo
 from ..data_prep.prepare import prepare_examples
 from ..data_prep.recipe import Recipe
-from ..data_prep.squad import SQUAD, read_paragraphs
 from ..data_prep.summary import Summary
 from ..inference.embedder import load_embedder
 from ..inference.preset import Preset
 from ..inference.profiles import preset_profile
 from ..inference.vector_cache import CachedEmbedder
-from ..kernel import PagefaultError
 from ..kernel.paging.models import Embedder
 from ..kernel.validation import validate
 from ..tools.calculator import CALCULATOR
@@ -49,7 +47,6 @@ def prepare(
         preset_profile(preset),
         embedder=cached_embedder(embedder),
         calculator=CALCULATOR,
-        paragraphs=_paragraphs(recipe.paragraphs, report),
         on_progress=lambda done, total: report(Progress("Preparing", done / max(total, 1))),
     )
     for name, split in vars(summary).items():
@@ -61,13 +58,5 @@ def prepare(
                 f"and {split.max_tokens:,} at most\n  {kinds}"
             )
         )
+    report(Note(f"The examples are in {out}. `pagefault examples {out}` shows some of each kind."))
     return summary
-
-
-def _paragraphs(count: int, report: Report) -> list[Conversation]:
-    """A night's run is not given up for a small part of its data."""
-    try:
-        return read_paragraphs(SQUAD.fetch(), count) if count else []
-    except PagefaultError as error:
-        report(Note(f"Going on without {SQUAD.name}. {error}", warning=True))
-        return []

@@ -27,7 +27,7 @@ Record = dict[str, Any]
 def write_shared(folder: Path, conversations: Sequence[Conversation], count_tokens: CountTokens) -> None:
     """LoCoMo's questions on shared windows. Version 1's never change, so old and new results compare."""
     recipe, profile = (
-        Recipe(passes=1, synthetic_chats=0, validation_chats=0),
+        Recipe(),
         Profile(1, LIMITS, count_tokens),
     )
 

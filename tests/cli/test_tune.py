@@ -31,9 +31,6 @@ calibration_questions = 3
 memories = 3
 [data]
 people = 1
-paragraphs = 2
-synthetic_chats = 1
-validation_chats = 0
 [train]
 validations = 1
 valid_windows = 2

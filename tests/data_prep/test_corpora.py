@@ -4,7 +4,6 @@ import json
 import pytest
 
 from pagefault.data_prep.molweni import read_molweni
-from pagefault.data_prep.people import changing_lives, read_people
 from pagefault.data_prep.sgd import read_sgd
 from pagefault.data_prep.squad import read_squad
 from pagefault.kernel import PagefaultError
@@ -66,18 +65,3 @@ def test_sgd_counts_only_a_new_value_from_the_user(saved):
 def test_another_file_is_refused_by_name(saved, read):
     with pytest.raises(PagefaultError, match=r"corpus\.json\.gz"):
         read(saved({"rows": 1}))
-
-
-def test_every_label_names_a_message_and_a_change_comes_later():
-    for person in (*read_people(), *read_people(held_out=True), *changing_lives()):
-        place = {memory.id: number for number, memory in enumerate(person.memories)}
-        assert {id for question in person.questions for id in question.evidence} <= place.keys()
-        assert all(place[earlier] < place[later] for earlier, later in person.changes)
-
-
-def test_the_held_out_people_share_no_statement_with_those_fitted_on():
-    def statements(people):
-        said = (memory for person in people for memory in person.memories if memory.source_role == "user")
-        return {memory.content for memory in said if len(memory.content) > 40}
-
-    assert not statements(read_people(held_out=True)) & statements([*read_people(), *changing_lives()])

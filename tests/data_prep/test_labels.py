@@ -1,8 +1,8 @@
 import pytest
 
 from pagefault.data_prep.conversation import Conversation, Question
-from pagefault.data_prep.labels import Example, Labeller
-from pagefault.data_prep.names import rename, wrong_speaker
+from pagefault.data_prep.labels import Label, Labeller
+from pagefault.data_prep.lessons import Example
 from pagefault.data_prep.words import tidy_answer, topic_of
 from pagefault.kernel import Memory, Window
 
@@ -47,27 +47,24 @@ def test_a_fault_is_taught_only_when_the_answer_is_surely_absent(question, loade
     assert (example and example.kind) == kind
 
 
-def test_recent_turns_and_reloads_count_as_loaded():
-    labeller = Labeller(Conversation("c", MEMORIES, [SINGLE]))
-    assert labeller.label(SINGLE, [Memory("It was a bassoon.", id="recent")]) is None
-    assert labeller.label_reload(SINGLE, [], Window(MEMORIES[4:5])).reply == "the bassoon"
-    assert labeller.label_reload(SINGLE, [], Window(MEMORIES[:1])).reply == "CONTEXT_NEEDED: Imke play"
+def test_a_missing_links_topic_names_what_the_first_link_gave():
+    labeller = Labeller(Conversation("c", MEMORIES, [CHAIN]))
+    assert labeller.label(CHAIN, MEMORIES[:1]) == Label("missing_link", "Imke Andrew tutor play")
+    assert labeller.label(CHAIN, []) == Label("withheld", "Andrew tutor play")
 
 
-def test_a_missing_links_topic_names_the_missing_fact():
-    question = Question(
-        1, CHAIN.text, "bassoon", "multi-hop", ("0", "4"), topics=("tutor name", "Imke plays")
-    )
-    labeller = Labeller(Conversation("c", MEMORIES, [question]))
-    assert [labeller.label(question, loaded).topic for loaded in ([], MEMORIES[:1])] == [
-        "tutor name",
-        "Imke plays",
-    ]
+def test_a_yes_or_no_is_never_told_only_when_nothing_on_its_subject_is_loaded():
+    said = ["booked the ferry", "rain", "its off, storm", "the ferry port has a new cafe"]
+    memories = [Memory(text, str(n), session_id=str(n)) for n, text in enumerate(said)]
+    question = Question(0, "am i taking the ferry", "No", "yes-no", ("2",))
+    labeller = Labeller(Conversation("c", memories, [question], changes=(("0", "2"),)))
+    labels = [labeller.label(question, [memory]) for memory in memories]
+    assert [label and label.kind for label in labels] == [None, "never_told", "no", None]
 
 
 def test_an_answer_that_spells_the_marker_is_not_a_fault():
     question = Question(0, "What did it print?", "CONTEXT_NEEDED: x", "single-hop")
-    assert Example(question, "answer").reply == "CONTEXT NEEDED: x"
+    assert Example(question, Label("answer"), Window()).reply() == "CONTEXT NEEDED: x"
 
 
 @pytest.mark.parametrize(
@@ -75,7 +72,8 @@ def test_an_answer_that_spells_the_marker_is_not_a_fault():
     [
         ("What kind of kite did Wilma's nephew recently buy?", "kite Wilma nephew buy"),
         ("Which old map did Wilma lend Cosmo on March 3, 2021?", "old map Wilma lend Cosmo"),
-        ("Who is Wilma?", "Who is Wilma"),
+        ("Who is Wilma?", "Wilma"),
+        ("Who was it?", "Who was it"),
     ],
 )
 def test_topics_are_short_queries(question, topic):
@@ -88,21 +86,3 @@ def test_topics_are_short_queries(question, topic):
 )
 def test_dates_are_taught_as_the_window_writes_them(gold, taught):
     assert tidy_answer(gold) == taught
-
-
-def test_renaming_follows_nicknames_and_spares_other_words():
-    names = {"Andrew": "Joanna", "Joanna": "Andrew"}
-    assert rename("And Jo? A gift for Andrew's Joy.", names) == "And Andrew? A gift for Joanna's Joy."
-
-
-def test_a_speaker_is_swapped_only_where_that_makes_a_sure_trap():
-    def swap(text, loaded):
-        question = Question(0, text, "Imke", "single-hop", ("0",))
-        trap = wrong_speaker(question, ["Andrew", "Joanna"], loaded)
-        return trap and (trap.text, trap.answer)
-
-    assert swap("Who tutors Andrew?", MEMORIES[:2]) == ("Who tutors Joanna?", None)
-    assert swap("Who does Andrew call his tutor?", MEMORIES[:2]) is None
-    assert swap("Who tutors Andrew and Joanna?", MEMORIES[:2]) is None
-    assert swap("Who tutors Andrew?", [MEMORIES[0], Memory("Imke teaches me too.", speaker="Joanna")]) is None
-    assert swap("Who tutors Andrew?", [Memory("Imke tutors us.", id="0", speaker="Andrew")]) is None

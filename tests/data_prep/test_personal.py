@@ -6,8 +6,8 @@ from scripted import Scripted
 
 from pagefault.data_prep.personal import from_feedback, with_twin, write_question
 from pagefault.kernel import Kernel, Limits, Memory, Profile
-from pagefault.kernel.feedback import give_feedback, read_feedback
 from pagefault.kernel.session import Session
+from pagefault.kernel.store.feedback import give_feedback, read_feedback
 
 LIMITS = Limits(memories=4, highlight=True)
 SAID = [
