@@ -63,7 +63,7 @@ class SavedReplies:
 
     def compute(self, prompts: Sequence[Sequence[Message]]) -> None:
         model, started = self._load(), time.monotonic()
-        batched = model.replies(prompts) if hasattr(model, "replies") else None
+        batched = model.replies(prompts) if callable(getattr(model, "replies", None)) else None
         share = (time.monotonic() - started) / len(prompts)
         for place, messages in enumerate(prompts):
             started = time.monotonic() - share

@@ -14,7 +14,8 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -73,6 +74,8 @@ if not _has_compiler:
     mx.disable_compile()
 
 _Kernel = Callable[[mx.array], mx.array]
+
+_products: ContextVar[dict[int, mx.array] | None] = ContextVar("products", default=None)
 
 _QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
 _DENSE_LIMIT = 1e9  # Past this many weights, the blocks get a copy in int8 and not in float32.
@@ -213,9 +216,32 @@ def _in_integers(layer: Any) -> _Kernel:
     """x @ W.T with its gradient. The weights of each direction are prepared when it is first taken."""
     forward = cache(lambda: _integer_product(np.asarray(_dense(layer)).T))
     backward = cache(lambda: _integer_product(np.asarray(_dense(layer))))
-    product = mx.custom_function(lambda x: forward()(x))
+
+    @mx.custom_function
+    def product(x: mx.array) -> mx.array:
+        if (products := _products.get()) is None:
+            return forward()(x)
+        if id(layer) not in products:
+            products[id(layer)] = forward()(x)
+        return products[id(layer)]
+
     product.vjp(lambda x, cotangent, output: backward()(cotangent))
     return cast(_Kernel, product)
+
+
+def is_eager(model: Any) -> bool:
+    """Integer products cannot wait, and MLX frees nothing that is computed while it takes a gradient.
+
+    So such a model's gradients must be taken one block at a time.
+    """
+    return any(hasattr(module, "_integers") for module in model.modules())
+
+
+def repeatable(block: _Kernel) -> _Kernel:
+    """For a block that is called twice on the same input. The second call reuses its integer products."""
+    context = copy_context()
+    context.run(_products.set, {})
+    return partial(context.run, block)
 
 
 # Each row of x gets a scale of its own, so a token's result does not depend on the rest of its batch.

@@ -16,10 +16,10 @@ from ..evaluation.predictions import sample
 from ..evaluation.replies import digest
 from ..evaluation.report import RESULTS, write_report
 from ..inference import registry
-from ..inference.adapters import is_finished, read_manifest, stored_limits
+from ..inference.adapters import is_finished, read_manifest
 from ..inference.loading import release_memory
 from ..inference.preset import Preset
-from ..kernel import Limits, PagefaultError
+from ..kernel import PagefaultError
 from ..kernel.files import read_json, write_json
 from ..kernel.validation import validate
 from ..training.checkpoints import Checkpoints, check_identity
@@ -136,8 +136,9 @@ class Tuning:
             if not record.exists():
                 raise PagefaultError(f"{job.out} holds another kind of run. Use a new folder.")
             saved = read_json(record)
-            before, _ = saved.pop("asked"), saved.pop("version", None)
-            check_identity(before | {"window": stored_limits(before["window"])}, asked, job.out)
+            before = saved.pop("asked")
+            if saved.pop("version", None) == _VERSION:
+                check_identity(before, asked, job.out)
             return validate(_Fitted, saved, record)
         started = time.monotonic()
         prepare(self.conversations, job.data, recipe, self.preset, self.embedder, report)
@@ -200,8 +201,7 @@ def _as_begun(preset: Preset, folder: Path) -> Preset:
         return preset
     asked = saved["asked"]
     train = {name: value for name, value in asked.items() if name in Hyperparameters.__annotations__}
-    window = Limits(**stored_limits(asked["window"]))
-    return replace(preset, model=asked["model"], window=window, data=asked["recipe"], train=train)
+    return replace(preset, model=asked["model"], train=train)
 
 
 def _has_begun(folder: Path) -> bool:

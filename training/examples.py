@@ -13,6 +13,7 @@ import datasets
 from datasets.exceptions import DatasetGenerationError
 from mlx_lm.utils import common_prefix_len
 
+from ..inference.adapters import stored_limits
 from ..inference.chat_format import ChatFormat
 from ..kernel import Limits, PagefaultError
 from ..kernel.files import home, read_json
@@ -162,6 +163,8 @@ def read_provenance(data: Path) -> Provenance:
     if isinstance(fields, dict):
         known = fields.keys() & Provenance.__annotations__
         fields = {key: fields[key] for key in known} | {"prepared": "limits" in known}
+        if isinstance(fields.get("limits"), dict):
+            fields["limits"] = stored_limits(fields["limits"])
     provenance = validate(Provenance, fields, path)
     if provenance.prompt_version not in FORMATS:
         raise PagefaultError(

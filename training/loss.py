@@ -13,7 +13,7 @@ Data with no faults gets the usual loss instead: the cross-entropy of each reply
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import mlx.core as mx
@@ -33,6 +33,7 @@ from .plan import MemoryPlan, Shape
 from .settings import Hyperparameters
 
 DISTILLED_KIND = "general"
+_Run = Callable[[mx.array], mx.array]
 
 
 @dataclass(frozen=True)
@@ -73,24 +74,24 @@ class Objective:
         return (part for window in packed for part in self.memory.passes(window))
 
     def scores(self, window: SharedWindow) -> Scores:
-        forward, teacher = self._start(window)
-        return self._score(window.branches, forward(), teacher)
+        layout, contexts, teacher = self._start(window)
+        return self._score(window.branches, self._forward(layout, contexts)(), teacher)
 
     def gradients(self, window: SharedWindow) -> tuple[mx.array, Any]:
         """The summed loss of the window's examples, and its gradients."""
-        forward, teacher = self._start(window)
+        layout, contexts, teacher = self._start(window)
 
-        def total() -> mx.array:
-            return self._score(window.branches, forward(), teacher).loss.sum()
+        def total(logits: mx.array) -> mx.array:
+            return self._score(window.branches, logits, teacher).loss.sum()
 
-        loss, gradients = nn.value_and_grad(self.network, total)()
+        if self.shares_prefix and (linux.is_eager(self.network) or self.memory.recomputes(window)):
+            return self._block_by_block(*self._below_adapter(layout, contexts), total)
+        forward = self._forward(layout, contexts)
+        loss, gradients = nn.value_and_grad(self.network, lambda: total(forward()))()
         return loss, gradients
 
-    def _start(self, window: SharedWindow) -> tuple[Callable[[], mx.array], mx.array | None]:
-        """Compute all that needs no gradient now, outside the trace, so that its activations are freed.
-
-        Return the rest of the forward pass, and the base model's distributions over the distilled replies.
-        """
+    def _start(self, window: SharedWindow) -> tuple[Layout, Sequence[Context | None], mx.array | None]:
+        """The last part is the base model's distributions over the distilled replies."""
         frozen = window.last_turn if self.settings.method == "alora" else 0
         contexts, prefix, teacher = self._contexts(window.prefix[:frozen]), window.prefix[frozen:], None
         distilled = [branch for branch in window.branches if branch.kind == DISTILLED_KIND]
@@ -98,8 +99,7 @@ class Objective:
             with adapter_off(self.network):
                 teacher = mx.softmax(self._forward(lay_out(prefix, distilled), contexts)(), axis=-1)
             mx.eval(teacher)
-        recompute = self.shares_prefix and self.memory.recomputes(window)
-        return self._forward(lay_out(prefix, window.branches), contexts, recompute), teacher
+        return lay_out(prefix, window.branches), contexts, teacher
 
     def _contexts(self, tokens: list[int]) -> Sequence[Context | None]:
         """The base model's keys and values, for the part that an activated LoRA leaves alone."""
@@ -112,29 +112,48 @@ class Objective:
         mx.eval(contexts)
         return contexts
 
-    def _forward(
-        self, layout: Layout, contexts: Sequence[Context | None], recompute: bool = False
-    ) -> Callable[[], mx.array]:
+    def _forward(self, layout: Layout, contexts: Sequence[Context | None]) -> Callable[[], mx.array]:
         """Run the blocks below the adapter. The result runs the others, to (reply tokens, vocabulary)."""
         if not self.shares_prefix:
             return partial(plain_logits, self.network, layout)
+        below, runs = self._below_adapter(layout, contexts)
+        return lambda: output_head(self.network, reduce(lambda h, run: run(h), runs, below)[0])
+
+    def _below_adapter(
+        self, layout: Layout, contexts: Sequence[Context | None]
+    ) -> tuple[mx.array, list[_Run]]:
+        """The output of the blocks that need no gradient, whose activations are freed, and the others."""
         blocks, adapted = self.network.layers, self.settings.lora.layers
-        runs = [
-            (block, partial(run_block, block, layout=layout, context=context, last=block is blocks[-1]))
+        runs: list[_Run] = [
+            partial(run_block, block, layout=layout, context=context, last=block is blocks[-1])
             for block, context in zip(blocks, contexts, strict=True)
         ]
-        below = self.network.model.embed_tokens(layout.tokens)
-        for _, run in runs[:-adapted]:
-            below = run(below)
+        below = reduce(lambda h, run: run(h), runs[:-adapted], self.network.model.embed_tokens(layout.tokens))
         mx.eval(below)
+        return below, runs[-adapted:]
 
-        def logits() -> mx.array:
-            h = below
-            for block, run in runs[-adapted:]:
-                h = nn.utils.checkpoint(block, run)(h) if recompute else run(h)
-            return output_head(self.network, h[0])
+    def _block_by_block(self, below: mx.array, runs: list[_Run], total: _Run) -> tuple[mx.array, Any]:
+        """Recomputation: only each block's input is kept, and the block runs again for its gradient."""
+        inputs, runs = [below], list(map(linux.repeatable, runs))
+        for run in runs:
+            inputs.append(run(inputs[-1]))
+            mx.eval(inputs[-1])
+        loss, cotangent = mx.value_and_grad(lambda h: total(output_head(self.network, h[0])))(inputs.pop())
+        mx.eval(loss, cotangent)
 
-        return logits
+        def pulled_back(weights: Any, h: mx.array, block: Any, run: _Run, cotangent: mx.array) -> mx.array:
+            block.update(weights)
+            return (run(h) * cotangent).sum()
+
+        gradients = self.network.trainable_parameters()
+        layers = gradients["model"]["layers"]
+        for place in range(-1, -len(runs) - 1, -1):
+            block, weights = self.network.layers[place], layers[place]
+            gradient = mx.grad(partial(pulled_back, block=block, run=runs.pop(), cotangent=cotangent), (0, 1))
+            layers[place], cotangent = gradient(weights, inputs.pop())
+            block.update(weights)
+            mx.eval(layers[place], cotangent)
+        return loss, gradients
 
     def _score(self, branches: Sequence[Branch], logits: mx.array, teacher: mx.array | None) -> Scores:
         owners = [number for number, branch in enumerate(branches) for _ in branch.scored]

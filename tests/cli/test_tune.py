@@ -19,7 +19,7 @@ from pagefault.inference.adapters import WEIGHTS, read_manifest
 from pagefault.inference.generation import LocalModel
 from pagefault.inference.hardware import GB, Machine
 from pagefault.inference.preset import choose_preset
-from pagefault.inference.registry import default_adapter
+from pagefault.inference.registry import SHIPPED, default_adapter
 from pagefault.jobs import tune
 from pagefault.kernel import PagefaultError
 from pagefault.kernel.prompt import FORMATS
@@ -70,7 +70,10 @@ def run(*arguments):
 def test_tune_resumes_after_training_and_then_starts_a_new_folder(tiny_model, tmp_path, monkeypatch):
     command = ["tune", "--model", tiny_model, "--preset", "quick.toml", "--embedder", "none", "--limit", 3]
     folder = tune.next_folder("small")
-    monkeypatch.setattr("pagefault.inference.preset.this_machine", lambda: Machine("x86", 8 * GB, False))
+    for module in ("preset", "registry"):
+        monkeypatch.setattr(
+            f"pagefault.inference.{module}.this_machine", lambda: Machine("x86", 8 * GB, False)
+        )
 
     with monkeypatch.context() as patch:
         patch.setattr(tune, "calibrate", lambda *_: 1 / 0)
@@ -80,11 +83,11 @@ def test_tune_resumes_after_training_and_then_starts_a_new_folder(tiny_model, tm
     with pytest.raises(PagefaultError, match="steps was 2 and is now 3"):
         run(*command, "--steps", 3)
     # Meanwhile an upgrade gives the presets another prompt version.
-    version, prompts, reply = read_manifest(folder).prompt_version, [], LocalModel.reply
+    version, prompts, reply = read_manifest(folder).prompt_version, [], LocalModel.replies
     monkeypatch.setitem(FORMATS, 99, replace(FORMATS[1], instructions="Newer."))
     (tmp_path / "quick.toml").write_text(f"prompt_version = 99{PRESET}")
     monkeypatch.setattr(
-        LocalModel, "reply", lambda model, asked: prompts.append(asked) or reply(model, asked)
+        LocalModel, "replies", lambda model, asked: prompts.extend(asked) or reply(model, asked)
     )
     results = run(*command, "--steps", 2)
     assert read_manifest(folder).prompt_version == version
@@ -97,10 +100,10 @@ def test_tune_resumes_after_training_and_then_starts_a_new_folder(tiny_model, tm
     assert results["threshold"] == manifest.validation["threshold"]
     assert not re.search(r"town0\d", "".join(file.read_text() for file in (folder / "data").iterdir()))
     assert "non-commercial" in (folder / "README.md").read_text()
-    assert default_adapter() == tmp_path / folder
+    assert default_adapter() == SHIPPED / "reference"  # Two steps on random weights do not beat it.
     assert tune.next_folder("small").name == "small-2"
     with pytest.raises(PagefaultError, match="trained or calibrated on conv-1"):
-        run("eval", "--conversation", 1)
+        run("eval", "--adapter", folder, "--conversation", 1)
 
 
 def test_a_job_that_the_first_release_began_keeps_its_preset(tiny_model, tmp_path, monkeypatch):
@@ -125,7 +128,9 @@ def test_a_job_that_the_first_release_began_keeps_its_preset(tiny_model, tmp_pat
         with pytest.raises(ZeroDivisionError):
             run(*command, "--preset", "old.toml")
     record = json.loads((tmp_path / "job/job.json").read_text())
-    del record["asked"]["recipe"]["people"]  # The release had no such setting.
+    del record["version"], record["asked"]["window"]["chat_tokens"]  # As version 0.1.0 wrote it.
+    record["asked"]["window"]["max_doubt"] = 1.0
+    record["asked"]["recipe"] = {"synthetic_chats": 75, "drills": 100}
     (tmp_path / "job/job.json").write_text(json.dumps(record))
     assert run(*command, "--preset", "quick.toml")["limits"]["memories"] == 2
 
