@@ -305,6 +305,18 @@ def _onnx() -> tuple[Any, Any, Any]:
     return onnx, onnxruntime, options
 
 
+def _reuse_freed_memory() -> None:
+    """malloc would map each large array afresh, and a quarter of a step would go on page faults."""
+    libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+
+
+def return_freed_memory() -> None:
+    if ACTIVE:
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def unpacked_bytes(weights: int, adapted: int, head: int) -> int:
     """What `accelerate` adds in training. In int8, adapted blocks have a second copy for gradients."""
     return 4 * head + (4 * weights if weights < _DENSE_LIMIT else weights + adapted)
@@ -317,6 +329,8 @@ def accelerate(model: Any) -> None:
     model.set_dtype(mx.float32)
     linears = [module for module in model.modules() if type(module) is nn.QuantizedLinear]
     is_large = sum(linear.weight.size * 32 / linear.bits for linear in linears) >= _DENSE_LIMIT
+    if is_large:
+        _reuse_freed_memory()
     for linear in linears:
         linear.__class__ = _QuantizedLinear
         # The head stays in MLX, whose laziness skips it for a prompt's tokens.

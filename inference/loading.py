@@ -23,11 +23,12 @@ _GROUP_SIZE = 64
 def load_network(name: str, bits: int) -> Network:
     """A frozen model. One that is not quantized yet is quantized to `bits`, unless that is 16."""
     limit_memory()
-    release_memory()
+    gc.collect()  # A model that was dropped may still be held by cycles.
     network, _ = open_network(name, bits)
     linux.accelerate(network)
     network.freeze()
     mx.eval(network.parameters())
+    release_memory()
     return network
 
 
@@ -71,9 +72,10 @@ def limit_memory() -> None:
 
 
 def release_memory() -> None:
-    """Give back what a dropped model held. A network's layers refer to themselves."""
+    """Give back to the system what is no longer in use."""
     gc.collect()
     mx.clear_cache()
+    linux.return_freed_memory()
 
 
 def canonical_name(name: str) -> str:

@@ -8,7 +8,7 @@ from .progress import duration
 _SCORING_SHARE = 0.25  # Of the time, when there is not enough for everything.
 _VALIDATION_SHARE = 0.05
 _LEAST_TRAINING_SHARE = 1 / 3
-_FEWEST_QUESTIONS, _FEWEST_WINDOWS = 20, 4
+_FEWEST_QUESTIONS, _FEWEST_WINDOWS = 12, 4
 _SPEED_OF_3B = 2.5  # Over the 8B's, by their weights.
 
 
