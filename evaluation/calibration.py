@@ -15,7 +15,7 @@ from ..inference.adapters import Manifest
 from ..kernel import Model, PagefaultError, Reply
 from ..kernel.profile import NEVER_FAULT
 from ..kernel.prompt import Message
-from ..kernel.protocol import MARKER, screen
+from ..kernel.protocol import MARKER, MARKERS, screen
 from .everyday import validation_people
 from .measures import is_answerable
 from .predictions import EvalSet, sample
@@ -24,7 +24,6 @@ from .scoring import answer_f1, is_right
 
 MAX_REFUSED = 0.1  # Past this, a chat declines plain questions and gains few right refusals.
 ALWAYS_FAULT = 0.0  # As a threshold.
-_ALL = 10**6
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,15 @@ class _EveryRound:
     faulting: Model
     reloads: int
     rounds: list[tuple[float, str]] = field(default_factory=list)
+    floor: float = 0.0  # The highest probability at a call for a handler, which every later round is behind.
 
     def reply(self, messages: Sequence[Message]) -> Reply:
         reply = self.answering.reply(messages)
-        self.rounds.append((reply.fault_probability or 0.0, "".join(screen(reply.pieces))))
+        probability, text = max(self.floor, reply.fault_probability or 0.0), "".join(reply.pieces)
+        if text.startswith(MARKERS[1:]):
+            self.floor = probability
+            return Reply([text])
+        self.rounds.append((probability, "".join(screen([text]))))
         # Nothing is reloaded after the last round, so its topic is not worth generating.
         return self.faulting.reply(messages) if len(self.rounds) <= self.reloads else Reply([MARKER])
 
@@ -73,7 +77,7 @@ def validation_questions(
     if manifest.saw_real_data:
         chosen = [c for c in conversations if c.id in manifest.valid_conversations]
     else:
-        chosen = validation_people(_ALL)
+        chosen = validation_people()
     if not chosen:
         raise PagefaultError("The data holds none of the conversations that the adapter was validated on.")
     traps = max(1, limit // 3)
@@ -92,7 +96,8 @@ def trace(
 ) -> list[Trace]:
     """`at` gives the model at a threshold."""
     answering, faulting = Recalling(at(NEVER_FAULT)), Recalling(at(ALWAYS_FAULT))
-    asked = eval_set.ask(lambda: _EveryRound(answering, faulting, eval_set.profile.limits.reloads), tick)
+    reloads = eval_set.profile.limits.reloads
+    asked = eval_set.ask(lambda: _EveryRound(answering, faulting, reloads), Recalling(at(0.5)), tick)
     return [Trace(question, recorder.rounds) for _, question, _, recorder in asked]
 
 

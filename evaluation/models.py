@@ -14,7 +14,7 @@ from ..inference.remote import RemoteModel
 from ..inference.saved_cache import weights_key
 from .replies import SavedReplies
 
-ANSWER_TOKENS = 32  # Gold answers are a few words long.
+ANSWER_TOKENS = 64  # Room for a sentence with its working.
 _GENERATION_CODE = ("chat_format", "decoder", "drafts", "generation", "layers", "linux", "loading")
 
 

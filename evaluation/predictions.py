@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
-from ..kernel import Answer, Handler, Kernel, Model, Profile, Window
+from ..kernel import Answer, Handler, Kernel, Memory, Model, Profile, Window
 from ..kernel.files import write_text
 from ..kernel.loop import run_loop
 from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import Ranker
+from ..kernel.prompt import PromptTurn
+from ..kernel.session import RECENT_MESSAGES
 from .replies import BATCH_TOKENS, Recalling, SavedReplies, together
 from .scoring import answer_f1, is_right
 
@@ -41,9 +43,12 @@ class EvalSet:
         return [question for conversation in self.conversations for question in conversation.questions]
 
     def ask(
-        self, new_model: Callable[[], M], tick: Tick
+        self, new_model: Callable[[], M], lead_in: Model, tick: Tick
     ) -> Iterator[tuple[Conversation, Question, Answer, M]]:
-        """In batches. Each attempt gets a new model, which recalls saved replies: see `together`."""
+        """In batches. Each attempt gets a new model, which recalls saved replies: see `together`.
+
+        `lead_in` answers the questions that come before a follow-up.
+        """
         kernels: dict[int, Kernel] = {}
 
         def attempt(number: int, place: int) -> tuple[Conversation, Question, Answer, M]:
@@ -52,7 +57,7 @@ class EvalSet:
                 kernel = open_conversation(conversation, embedder=self.embedder, profile=self.profile)
                 kernel.pager.rankers = self.rankers(conversation) or kernel.pager.rankers
                 kernels[number] = kernel
-            answer = self._answer(kernels[number], conversation, place, model)
+            answer = self._answer(kernels[number], conversation, place, model, lead_in)
             return conversation, conversation.questions[place], answer, model
 
         places = [
@@ -70,13 +75,23 @@ class EvalSet:
             for kernel in kernels.values():
                 kernel.close()
 
-    def _answer(self, kernel: Kernel, conversation: Conversation, place: int, model: Model) -> Answer:
+    def _answer(
+        self, kernel: Kernel, conversation: Conversation, place: int, model: Model, lead_in: Model
+    ) -> Answer:
         questions, limits, today = conversation.questions, self.profile.limits, conversation.today
         text, brief = questions[place].text, conversation.brief
         if self.control is None:
-            return kernel.ask(
-                text, model, profile=self.profile, handlers=self.handlers, today=today, brief=brief
-            )
+            ask = partial(kernel.ask, profile=self.profile, handlers=self.handlers, today=today, brief=brief)
+            said: list[Memory] = []
+            turns: Sequence[PromptTurn] = ()
+            for question in questions[place].chat[:-1]:
+                answer = ask(question.text, lead_in, recent=said[-RECENT_MESSAGES:], earlier=turns)
+                said += [
+                    Memory(question.text, source_role="user"),
+                    Memory(answer.text, source_role="assistant"),
+                ]
+                turns = answer.turns
+            return ask(text, model, recent=said[-RECENT_MESSAGES:], earlier=turns)
         window = kernel.pack([])
         if self.control == "another question's window":
             other = questions[place - len(questions) // 2]  # Far off, because neighbours share evidence.
@@ -111,7 +126,7 @@ class Outcome:
 
 
 def predict(eval_set: EvalSet, model: SavedReplies, tick: Tick = lambda: None) -> list[Outcome]:
-    asked = eval_set.ask(lambda: Recalling(model), tick)
+    asked = eval_set.ask(lambda: Recalling(model), Recalling(model), tick)
     return [Outcome(each.id, question, answer, timed.seconds) for each, question, answer, timed in asked]
 
 

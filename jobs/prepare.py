@@ -13,9 +13,9 @@ from ..inference.embedder import load_embedder
 from ..inference.preset import Preset
 from ..inference.profiles import preset_profile
 from ..inference.vector_cache import CachedEmbedder
+from ..kernel.calculator import CALCULATOR
 from ..kernel.paging.models import Embedder
 from ..kernel.validation import validate
-from ..tools.calculator import CALCULATOR
 from .progress import Note, Progress, Report, silent
 
 

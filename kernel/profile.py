@@ -1,8 +1,10 @@
 """How a model is spoken to. Data prep, training, calibration, evaluation and chat all follow its profile."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from .errors import PagefaultError
+from .handlers import Handler
 from .prompt import LATEST_VERSION, prompt_format
 from .window import CountTokens
 
@@ -40,6 +42,14 @@ class Profile:
     def __post_init__(self) -> None:
         prompt_format(self.prompt_version)
         check_threshold(self.threshold)
+
+    def handlers(self, asked: Sequence[Handler]) -> Sequence[Handler]:
+        """Those that were asked for, and the calculator for an adapter that learned its sums with one."""
+        if self.threshold is None or not prompt_format(self.prompt_version).calculator:
+            return asked
+        from .calculator import CALCULATOR  # Late, because it brings dateutil.
+
+        return [CALCULATOR, *(handler for handler in asked if handler.marker != CALCULATOR.marker)]
 
 
 def check_threshold(threshold: float | None) -> None:

@@ -26,15 +26,17 @@ class PromptFormat:
     instructions: str
     brevity: str = ""  # What asks for a benchmark's short answer, in place of a sentence.
     weekdays: bool = False  # Whether a day's header, and today's date, name the day of the week.
+    calculator: bool = False  # Whether a tuned model has learned to use it.
     last_call: str = ""  # Said when a fault finds nothing, so that a needless one still ends in an answer.
 
 
 _CHANGES = f"{INSTRUCTIONS}\nA later memory that changes an earlier one is what holds now."
 _BREVITY = "Answer in a few words."
+_LAST_CALL = "No more memories were found. Answer only if you need none."
 FORMATS = {
     1: PromptFormat(INSTRUCTIONS),
     2: PromptFormat(_CHANGES, _BREVITY),
-    3: PromptFormat(_CHANGES, _BREVITY, True, "No more memories were found. Answer only if you need none."),
+    3: PromptFormat(_CHANGES, _BREVITY, weekdays=True, calculator=True, last_call=_LAST_CALL),
 }
 LATEST_VERSION = 2
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from ..kernel import Handler, PagefaultError
+from ..kernel.calculator import CALCULATOR
 from ..kernel.files import home
-from .calculator import CALCULATOR
 from .web import BRAVE_URL, KEY_NAME, WebSearch
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from pagefault.data_prep.people import read_people
 from pagefault.data_prep.people.scene_files import read_scenes
 from pagefault.evaluation.scoring import grade, holds_answer
 from pagefault.evaluation.values import read_values
-from pagefault.tools.calculator import calculate
+from pagefault.kernel.calculator import calculate
 
 
 @pytest.fixture(scope="module")

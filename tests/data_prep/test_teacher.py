@@ -18,8 +18,8 @@ from pagefault.data_prep.prepare import Recipe, prepare_examples
 from pagefault.data_prep.talk import untidy
 from pagefault.evaluation.scoring import grade
 from pagefault.kernel import Limits, Profile
+from pagefault.kernel.calculator import CALCULATOR
 from pagefault.kernel.protocol import MARKER
-from pagefault.tools.calculator import CALCULATOR
 
 PROFILE = Profile(3, Limits(10, 900, 1, 3, 250, highlight=True, chat_tokens=3600))
 RECIPE = Recipe(messy=6, people=2)

@@ -15,10 +15,11 @@ from pagefault.evaluation.compare import check_held_out, compare_models
 from pagefault.evaluation.judge import open_judge
 from pagefault.evaluation.models import CachedModel
 from pagefault.evaluation.predictions import EvalSet, predict, sample
+from pagefault.evaluation.replies import SavedReplies
 from pagefault.evaluation.report import write_report
 from pagefault.evaluation.scoring import states
 from pagefault.inference.adapters import WEIGHTS, load_tensors, read_manifest, save_tensors
-from pagefault.kernel import Memory, PagefaultError, Profile
+from pagefault.kernel import Memory, PagefaultError, Profile, Reply
 
 CHAT = Conversation(
     "held-out",
@@ -105,6 +106,33 @@ def test_one_calibration_pass_foretells_the_loop_at_any_threshold(tiny_model, ti
     assert max(len(t.rounds) for t in traces) == 2
     real = [None if o.answer.refused else o.answer.text for o in predict(eval_set, tuned.at(threshold))]
     assert [t.answer(threshold) for t in traces] == real
+
+
+class Sums:
+    """It calls the calculator, and then repeats the last line before the question."""
+
+    def reply(self, messages):
+        asked = messages[-1]["content"]
+        if "155" in asked:
+            return Reply(["155"], 0.1)
+        return Reply(["CALC_NEEDED: 120 + 35"], 0.3) if asked.endswith("total?") else Reply(["120"], 0.2)
+
+
+def test_a_follow_up_is_asked_in_its_chat_and_a_sum_goes_through_the_calculator():
+    first = Question(0, "what did the bike cost?", "120", "single")
+    chat = replace(CHAT, questions=[Question(1, "and the total?", "155", "sum", follows=first)])
+    eval_set = EvalSet([chat], Profile(3, replace(LIMITS, chat_tokens=2000), threshold=0.5), None)
+
+    def at(threshold):
+        return SavedReplies("sums", Sums, threshold)
+
+    (outcome,) = predict(eval_set, at(0.5))
+    assert [(turn.question, turn.reply) for turn in outcome.answer.turns] == [
+        (first.text, "120"),
+        ("and the total?", "155"),
+    ]
+    (traced,) = trace(eval_set, at)
+    assert [traced.answer(threshold) for threshold in (0.2, 0.4)] == [None, "155"]
 
 
 def test_calibration_keeps_a_threshold_that_would_leak_in_chat_from_winning():

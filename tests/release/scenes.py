@@ -14,7 +14,7 @@ from pagefault.inference.generation import LocalModel
 from pagefault.kernel import Memory, Window
 from pagefault.kernel.prompt import build_prompt
 from pagefault.kernel.window import render
-from pagefault.tools.calculator import CALCULATOR
+from pagefault.tools.toolbox import Toolbox
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SECOND = FIXTURES / "second"
@@ -58,12 +58,13 @@ def prompts(version):
     said = Memory("The gym  locker\nroom shut last week. é🔑", speaker="Ilse:", source_timestamp="2024-03-12")
     page = Window([said], render([said]), prompt_version=version)
     more = Window([said], "User: The ferry leaves at noon.", highlight="User: The ferry")
+    (calc,) = Toolbox(None).handlers(["calc"], None)
     scenes = {
         "nothing remembered": (Window(prompt_version=version), {}),
         "first round": (page, {"today": TODAY, "brief": True}),
         "highlight": (replace(page, highlight="Ilse: one\nIlse: two"), {"today": TODAY}),
         "reloads": (replace(page, highlight="Ilse: one"), {"today": TODAY, "reloads": [more, more]}),
         "recent turns": (replace(page, recent=recent), {"today": TODAY}),
-        "handlers on": (page, {"usages": [CALCULATOR.usage], "results": [CALCULATOR.handle("7730 + 1")[0]]}),
+        "handlers on": (page, {"usages": [calc.usage], "results": [calc.handle("7730 + 1")[0]]}),
     }
     return {name: build_prompt(window, "Which locker?", **parts) for name, (window, parts) in scenes.items()}

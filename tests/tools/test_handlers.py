@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from pagefault.kernel import Handler, Kernel, PagefaultError, Reply
+from pagefault.kernel.calculator import CALCULATOR
 from pagefault.kernel.prompt import FORMATS, LATEST_VERSION
-from pagefault.tools.calculator import CALCULATOR
 from pagefault.tools.mcp_client import McpTools, read_servers
 from pagefault.tools.toolbox import Toolbox
 from pagefault.tools.web import WebSearch

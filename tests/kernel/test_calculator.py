@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagefault.kernel import PagefaultError
-from pagefault.tools.calculator import calculate
+from pagefault.kernel.calculator import calculate
 
 
 @pytest.mark.parametrize(

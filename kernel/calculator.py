@@ -9,8 +9,9 @@ from fractions import Fraction
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
-from ..kernel import Handler, PagefaultError
-from ..kernel.text.dates import write_day
+from .errors import PagefaultError
+from .handlers import Handler
+from .text.dates import write_day
 
 MAX_CHARACTERS = 300  # With no powers, this also bounds the size of every number and the nesting.
 
