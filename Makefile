@@ -13,7 +13,7 @@ endif
 # Trust what the system trusts, such as a company's proxy.
 export UV_SYSTEM_CERTS ?= true
 
-.PHONY: supported install demo data train train-mine eval chat serve bench test lint lock
+.PHONY: supported install demo data train train-mine eval chat serve bench test test-quick lint lock
 
 install: $(READY)
 
@@ -35,7 +35,9 @@ bench: install
 	$(BIN)/pagefault bench $(or $(ARGS),recall)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+test-quick: install
+	$(BIN)/pytest --numprocesses auto --dist worksteal tests/kernel tests/data_prep/imports $(ARGS)
 
 # The checkout is the package, so tools that go by folder names see it through a link.
 lint: install

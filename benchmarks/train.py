@@ -17,7 +17,7 @@ from ..inference.chat_format import ChatFormat
 from ..inference.hardware import this_machine
 from ..inference.hub import model_folder
 from ..kernel import Limits, Profile
-from ..training.plan import LLAMA_8B, Shape, plain_flops, shared_flops
+from ..training.plan import LLAMA_8B, ModelShape, plain_flops, shared_flops
 from ..training.rows import by_window, read_rows
 from ..training.settings import Hyperparameters
 from .trainers import Rows, encode, isolated, ours, stock
@@ -90,7 +90,10 @@ def memory(settings: Hyperparameters, window: Rows, batch_size: int) -> dict[str
 
 def _arithmetic(settings: Hyperparameters, chat: ChatFormat, rows: Rows) -> dict[str, Any]:
     windows, counts = list(encode(rows, chat, settings)), {}
-    shapes = {"flops": (Shape.of(settings.model), settings.lora), "flops_8b": (LLAMA_8B, Lora(16, 16, 2.0))}
+    shapes = {
+        "flops": (ModelShape.of(settings.model), settings.lora),
+        "flops_8b": (LLAMA_8B, Lora(16, 16, 2.0)),
+    }
     for key, (shape, lora) in shapes.items():
         mine = sum(shared_flops(shape, lora, window) for window in windows) / len(rows)
         theirs = sum(plain_flops(shape, lora, window) for window in windows) / len(rows)
@@ -118,7 +121,7 @@ def _equal_time(
 
 
 def saved_in_4_bits(model: str, folder: Path) -> str:
-    if Shape.of(model).bits:
+    if ModelShape.of(model).bits:
         return str(model_folder(model))
     if not folder.exists():
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, redirect_stdout(sys.stderr):

@@ -32,14 +32,14 @@ def doctor(
     from ..inference.loading import open_skeleton
     from ..jobs.train import make_settings
     from ..training.examples import SharedWindow
-    from ..training.plan import MemoryPlan, Shape, memory_parts, step_seconds, typical_window
+    from ..training.plan import MemoryPlan, ModelShape, memory_parts, step_seconds, typical_window
 
     machine, chosen = this_machine(), announce_preset(preset, model)
     settings = make_settings(chosen)
     if not is_plain_decoder(open_skeleton(settings.model)):
         _without_estimates(settings, as_json)
         return
-    shape = Shape.of(settings.model)
+    shape = ModelShape.of(settings.model)
     longest = SharedWindow([0] * settings.max_tokens, [])
     settings = replace(settings, recompute=MemoryPlan(shape, settings, machine).recomputes(longest))
     parts = memory_parts(shape, settings, settings.max_tokens, metal=machine.apple_silicon)

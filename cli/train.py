@@ -43,12 +43,12 @@ def train(
 ) -> None:
     """Train a QLoRA adapter on prepared examples, or on your own."""
     from ..inference.registry import offer
-    from ..jobs.mlx_lm_config import Config, read_config
+    from ..jobs.mlx_lm_config import MlxLmConfig, read_config
     from ..jobs.trackers import tracking
     from ..jobs.train import continuing, find_data, make_settings, train
     from ..training.run import Job
 
-    saved = read_config(config) if config else Config()
+    saved = read_config(config) if config else MlxLmConfig()
     if saved.ignored:
         note(f"These settings of {config} have no effect here: {', '.join(saved.ignored)}.", "yellow")
     if not (out := out or saved.out):

@@ -19,7 +19,7 @@ _WITHOUT_EFFECT = ("train", "config", "steps_per_report", "test_batches", "clear
 
 
 @dataclass(frozen=True)
-class Config:
+class MlxLmConfig:
     model: str | None = None
     data: str | list[HubData] | None = None
     out: Path | None = None
@@ -51,7 +51,7 @@ class _Fields:
     adapter_path: Path | None = None
 
 
-def read_config(path: Path) -> Config:
+def read_config(path: Path) -> MlxLmConfig:
     """What it leaves out is mlx-lm's default, apart from the model, the data and the adapter's folder."""
     try:
         given = validate(dict[str, Any], yaml.safe_load(read_text(path)), path)
@@ -82,7 +82,7 @@ def read_config(path: Path) -> Config:
     }
     hub = config.get("hf_dataset")
     sources = hub and validate(list[HubData], hub if isinstance(hub, list) else [hub], f"{path}, hf_dataset")
-    return Config(
+    return MlxLmConfig(
         model=fields.model,
         data=sources or fields.data,
         out=fields.adapter_path,

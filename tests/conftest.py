@@ -5,6 +5,8 @@ import pytest
 
 # An M5 multiplies float32 at reduced precision unless told not to, and many tests compare at full precision.
 os.environ["MLX_ENABLE_TF32"] = "0"
+if "PYTEST_XDIST_WORKER" in os.environ:  # Each has a core.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import pagefault.inference  # noqa: F401  (It must set MLX up before any test imports MLX.)
 
@@ -13,8 +15,6 @@ import pagefault.inference  # noqa: F401  (It must set MLX up before any test im
 def pagefault_home(tmp_path, monkeypatch):
     """Keep every test out of the user's own folder."""
     monkeypatch.setenv("PAGEFAULT_HOME", str(tmp_path / "home"))
-    # A preset's data includes SQuAD, which no test may download.
-    monkeypatch.setenv("PAGEFAULT_SQUAD", os.environ.get("PAGEFAULT_SQUAD", str(tmp_path / "no-squad.json")))
     return tmp_path / "home"
 
 

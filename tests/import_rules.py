@@ -1,6 +1,10 @@
-"""Check which source folder imports which. `make lint` runs this."""
+"""Check which source folder imports which, where SQL is, and that a name means one class.
+
+`make lint` runs this.
+"""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -54,5 +58,17 @@ def breaches(root):
                     yield f"{file} may not import {top}"
 
 
+def muddles(root):
+    classes = {}
+    for path in sorted(path for folder in (*MAY_IMPORT, "cli") for path in (root / folder).rglob("*.py")):
+        file, source = path.relative_to(root), path.read_text()
+        for name in re.findall(r"^class (\w+)", source, re.MULTILINE):
+            if (first := classes.setdefault(name, file)) != file:
+                yield f"{file} and {first} both have a class {name}"
+        # Benchmarks hold the store against bare SQLite.
+        if not str(file).startswith(("kernel/store/", "benchmarks/")) and re.search(r"\bSELECT ", source):
+            yield f"{file} has SQL, which belongs in kernel/store"
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join(breaches(ROOT)) or None)
+    sys.exit("\n".join([*breaches(ROOT), *muddles(ROOT)]) or None)

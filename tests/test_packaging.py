@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-from import_rules import MAY_IMPORT, ROOT, breaches
+from import_rules import MAY_IMPORT, ROOT, breaches, muddles
 
 from pagefault.inference.registry import shipped_adapters
 
@@ -46,6 +46,16 @@ def test_the_import_rules_catch_breaches(tmp_path):
     assert list(breaches(tmp_path)) == [
         "kernel/drivers.py may not import kernel.kernel",
         *(f"kernel/store/a.py may not import {name}" for name in ("cli", "kernel.paging", "mlx")),
+    ]
+
+
+def test_a_doubled_class_name_and_stray_sql_are_caught(tmp_path):
+    (tmp_path / "kernel/store").mkdir(parents=True)
+    for name in ("kernel/a.py", "kernel/store/b.py"):
+        (tmp_path / name).write_text('class Job:\n    sql = "SELECT 1"')
+    assert list(muddles(tmp_path)) == [
+        "kernel/a.py has SQL, which belongs in kernel/store",
+        "kernel/store/b.py and kernel/a.py both have a class Job",
     ]
 
 

@@ -29,7 +29,7 @@ from .examples import Branch, SharedWindow
 from .forward import Context, Layout, lay_out, run_block
 from .packing import pack
 from .plain import plain_logits
-from .plan import MemoryPlan, Shape
+from .plan import MemoryPlan, ModelShape
 from .settings import Hyperparameters
 
 DISTILLED_KIND = "general"
@@ -59,7 +59,7 @@ class Objective:
 
     @cached_property
     def memory(self) -> MemoryPlan:
-        return MemoryPlan(Shape.of(self.settings.model), self.settings, this_machine())
+        return MemoryPlan(ModelShape.of(self.settings.model), self.settings, this_machine())
 
     def weight(self, window: SharedWindow) -> int:
         """What its summed loss is divided by for a mean: its examples, or without faults their tokens."""

@@ -21,7 +21,7 @@ from .settings import Hyperparameters
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelShape:
     layers: int
     width: int
     mlp_width: int
@@ -65,11 +65,11 @@ class Shape:
 
 _MATMUL_SHARE = 0.65  # Of a step's time, as measured on a CPU.
 
-LLAMA_8B = Shape(32, 4096, 14336, 32, 8, 128, 128256, tied=False, bits=4)
+LLAMA_8B = ModelShape(32, 4096, 14336, 32, 8, 128, 128256, tied=False, bits=4)
 
 
 def memory_parts(
-    shape: Shape, settings: Hyperparameters, tokens: int, *, metal: bool, scored: int = REPLY_TOKENS
+    shape: ModelShape, settings: Hyperparameters, tokens: int, *, metal: bool, scored: int = REPLY_TOKENS
 ) -> dict[str, float]:
     """Estimated bytes at the peak of a step on a window of `tokens`, questions included."""
     number = 2 if metal else 4  # Bytes of an activation.
@@ -105,7 +105,7 @@ def memory_parts(
 class MemoryPlan:
     """How each window is to fit. With its questions, a window can be far longer than any one example."""
 
-    shape: Shape
+    shape: ModelShape
     settings: Hyperparameters
     machine: Machine
 
@@ -144,7 +144,7 @@ def typical_window(limits: Limits) -> SharedWindow:
     return SharedWindow([0] * min(limits.tokens, 50 * limits.memories), [Branch([0] * 28, [0] * 8)] * 10)
 
 
-def step_seconds(shape: Shape, settings: Hyperparameters, window: SharedWindow) -> float:
+def step_seconds(shape: ModelShape, settings: Hyperparameters, window: SharedWindow) -> float:
     """The step's arithmetic, at a share of the speed at which this machine multiplies matrices now."""
     dtype = mx.float16 if mx.metal.is_available() else mx.float32
     x, weight = mx.ones((1024, shape.width), dtype), mx.ones((2048, shape.width), dtype)
@@ -153,7 +153,7 @@ def step_seconds(shape: Shape, settings: Hyperparameters, window: SharedWindow) 
     return shared_flops(shape, settings.lora, window) * (4 / 3 if settings.recompute else 1) / speed
 
 
-def shared_flops(shape: Shape, lora: Lora, window: SharedWindow) -> float:
+def shared_flops(shape: ModelShape, lora: Lora, window: SharedWindow) -> float:
     """One step of our trainer on this window, without recomputation."""
     prefix = len(window.prefix)
     lengths = [len(branch.question) + len(branch.reply) - 1 for branch in window.branches]
@@ -168,20 +168,20 @@ def shared_flops(shape: Shape, lora: Lora, window: SharedWindow) -> float:
     return _total(shape, lora, block, last, scored)
 
 
-def plain_flops(shape: Shape, lora: Lora, window: SharedWindow) -> float:
+def plain_flops(shape: ModelShape, lora: Lora, window: SharedWindow) -> float:
     """The same examples one by one, with logits at every position and no padding."""
     lengths = [len(window.prefix) + len(b.question) + len(b.reply) - 1 for b in window.branches]
     block = _block_flops(shape, sum(lengths), sum(length**2 / 2 for length in lengths))
     return _total(shape, lora, block, block, sum(lengths))
 
 
-def _block_flops(shape: Shape, tokens: int, pairs: float) -> tuple[float, float]:
+def _block_flops(shape: ModelShape, tokens: int, pairs: float) -> tuple[float, float]:
     """A forward pass's linear maps, and its attention over `pairs` of query and key."""
     return 2 * shape.block_weights * tokens, 4 * shape.heads * shape.head_size * pairs
 
 
 def _total(
-    shape: Shape, lora: Lora, block: tuple[float, float], last: tuple[float, float], logits: int
+    shape: ModelShape, lora: Lora, block: tuple[float, float], last: tuple[float, float], logits: int
 ) -> float:
     """Backward, a frozen linear map costs as much as forward, and attention twice as much."""
     adapted = min(lora.layers, shape.layers)

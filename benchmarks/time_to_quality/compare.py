@@ -11,7 +11,7 @@ from ...kernel.files import read_json, write_json
 from ...training.settings import Hyperparameters
 from ..trainers import isolated
 from . import runs
-from .runs import Outcome
+from .runs import RunResult
 from .search import best_rate, seconds_to_reach
 
 TRAINERS = {"ours": runs.ours, "stock": runs.stock}
@@ -19,7 +19,7 @@ SWEEP_SHARE = 0.25  # Of mlx-lm's time. Both are swept on runs of this length.
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Race:
     settings: Hyperparameters
     folder: Path  # The rows, and each finished run, which is not made again.
     seconds: float  # That mlx-lm trains for.
@@ -52,7 +52,7 @@ class Comparison:
     def race(self, rates: dict[str, float], seed: int) -> dict[str, Any]:
         theirs, tried = self.train("stock", rates["stock"], seed, self.seconds), []
 
-        def train_for(seconds: float) -> Outcome:
+        def train_for(seconds: float) -> RunResult:
             tried.append(self.train("ours", rates["ours"], seed, seconds))
             return tried[-1]
 
@@ -63,11 +63,11 @@ class Comparison:
             "ours": [asdict(each) for each in tried],
         }
 
-    def train(self, trainer: str, rate: float, seed: int, seconds: float) -> Outcome:
+    def train(self, trainer: str, rate: float, seed: int, seconds: float) -> RunResult:
         clock = "cpu" if self.cpu_time else "wall"
         path = self.folder / "runs" / f"{trainer}-{rate:g}-{seed}-{seconds:g}-{clock}.json"
         if not path.exists():
             self.on_step(f"{self.folder.name}, seed {seed}: {trainer} for {seconds:.0f} s at {rate:g}")
             settings = replace(self.settings, learning_rate=rate, seed=seed, hours=seconds / 3600)
             write_json(path, asdict(isolated(TRAINERS[trainer], settings, self.folder, self.cpu_time)))
-        return Outcome(**read_json(path))
+        return RunResult(**read_json(path))

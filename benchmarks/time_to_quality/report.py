@@ -18,7 +18,7 @@ from ...training.rows import by_window, read_rows
 from ...training.settings import Hyperparameters
 from .. import decoding, train, turn
 from ..tables import Table
-from .compare import Comparison
+from .compare import Race
 from .data import write_shared, write_unshared
 
 CHAT_BATCH = 4  # mlx-lm's default. On LoCoMo's long rows it is fastest with 1, and has the most updates.
@@ -37,7 +37,7 @@ def comparisons(
     settings: Hyperparameters,
     work: Path,
     **options: Any,
-) -> dict[str, Comparison]:
+) -> dict[str, Race]:
     """What an earlier call left in `work` for the same settings is used again."""
     work /= hashlib.sha256(json.dumps(settings.identity()).encode()).hexdigest()[:8]
     if not (work / "unshared/train.jsonl").exists():
@@ -46,14 +46,14 @@ def comparisons(
         write_shared(work / "shared", conversations, ChatFormat(settings.model).count_tokens)
     settings = replace(settings, model=train.saved_in_4_bits(settings.model, work / "base"))
     return {
-        name: Comparison(replace(settings, windows_per_step=batch), work / name, **options)
+        name: Race(replace(settings, windows_per_step=batch), work / name, **options)
         for name, batch in (("shared", 1), ("unshared", CHAT_BATCH))
     }
 
 
 def run(
     model: str,
-    sets: dict[str, Comparison],
+    sets: dict[str, Race],
     seeds: int,
     embedder: Embedder | str | None,
     on_step: Callable[[str], None] = lambda step: None,

@@ -29,7 +29,7 @@ _ENDLESS = 10**9
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     seconds: float
     steps: int
     examples: int
@@ -57,7 +57,7 @@ class _Timer:
         return self.schedule.progress(self.steps, self.seconds) >= 1
 
 
-def ours(settings: Hyperparameters, folder: Path, cpu_time: bool) -> Outcome:
+def ours(settings: Hyperparameters, folder: Path, cpu_time: bool) -> RunResult:
     chat = ChatFormat(settings.model)
     data, timer, examples = open_data(folder, chat, settings), _Timer(settings, cpu_time), 0
     trainer = Trainer(settings, chat.marker[0] if data.has_faults else None)
@@ -67,12 +67,12 @@ def ours(settings: Hyperparameters, folder: Path, cpu_time: bool) -> Outcome:
         trainer.step(windows, timer.learning_rate)
         examples += sum(len(window.branches) for window in windows)
         timer.tick()
-    return Outcome(
+    return RunResult(
         timer.seconds, timer.steps, examples, _loss(settings, folder, lora_weights(trainer.network))
     )
 
 
-def stock(settings: Hyperparameters, folder: Path, cpu_time: bool) -> Outcome:
+def stock(settings: Hyperparameters, folder: Path, cpu_time: bool) -> RunResult:
     """mlx-lm's own loop, loss and Adam, with the prompt masked."""
     network, tokenizer = load_stock(settings.model)
     mx.random.seed(settings.seed)
@@ -103,7 +103,7 @@ def stock(settings: Hyperparameters, folder: Path, cpu_time: bool) -> Outcome:
         examples = CacheDataset(ChatDataset(rows, tokenizer, mask_prompt=True))
         train(network, optimizer, examples, args=options, training_callback=FollowClock())
     loss = _loss(settings, folder, lora_weights(network))
-    return Outcome(timer.seconds, timer.steps, timer.steps * settings.windows_per_step, loss)
+    return RunResult(timer.seconds, timer.steps, timer.steps * settings.windows_per_step, loss)
 
 
 def _loss(settings: Hyperparameters, folder: Path, weights: dict[str, mx.array]) -> float:

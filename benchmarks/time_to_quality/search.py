@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from .runs import Outcome
+from .runs import RunResult
 
 _MOST_DOUBLINGS = 3
 
@@ -23,7 +23,7 @@ def best_rate(loss_at: Callable[[float], float], start: float) -> float:
     return float(start * 2.0**place)
 
 
-def seconds_to_reach(loss: float, train_for: Callable[[float], Outcome], start: float) -> float | None:
+def seconds_to_reach(loss: float, train_for: Callable[[float], RunResult], start: float) -> float | None:
     """Whole runs, each twice or half as long as the last, until two bracket the loss. None if none reach it.
 
     A point on one run's curve would not do, since the learning rate falls to zero at the end of each.

@@ -24,7 +24,7 @@ from ...kernel.files import write_text
 from ...kernel.prompt import Message
 from ...training.examples import Branch, SharedWindow
 from ...training.plain import traced
-from ...training.plan import Shape, memory_parts
+from ...training.plan import ModelShape, memory_parts
 from ...training.rehearsal import power_warning
 from ...training.run import Job
 from ...training.settings import Hyperparameters
@@ -144,7 +144,7 @@ def _memory(folder: Path, recompute: bool) -> Gap:
     trainer = Trainer(settings, 0)
     mx.reset_peak_memory()
     trainer.step([SharedWindow(_tokens(tokens - 20), [Branch(_tokens(12), _tokens(9))])], 1e-4)
-    planned = sum(memory_parts(Shape.of(model), settings, tokens, metal=True).values())
+    planned = sum(memory_parts(ModelShape.of(model), settings, tokens, metal=True).values())
     return Gap((mx.get_peak_memory() - before) / planned, 1.25)
 
 

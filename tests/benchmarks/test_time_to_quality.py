@@ -5,9 +5,9 @@ import math
 import pytest
 from lockers import tiny_settings
 
-from pagefault.benchmarks.time_to_quality.compare import Comparison
+from pagefault.benchmarks.time_to_quality.compare import Race
 from pagefault.benchmarks.time_to_quality.data import write_unshared
-from pagefault.benchmarks.time_to_quality.runs import Outcome
+from pagefault.benchmarks.time_to_quality.runs import RunResult
 from pagefault.benchmarks.time_to_quality.search import best_rate, seconds_to_reach
 from pagefault.data_prep import topical_chat
 from pagefault.kernel import PagefaultError
@@ -24,7 +24,7 @@ def test_a_rate_that_diverges_is_not_the_best():
 
 
 def falling(seconds):
-    return Outcome(seconds, 1, 1, 10 - math.log2(seconds))
+    return RunResult(seconds, 1, 1, 10 - math.log2(seconds))
 
 
 @pytest.mark.parametrize("seconds", [3, 11, 16, 20, 100])
@@ -66,7 +66,7 @@ def test_a_missing_corpus_is_named(tmp_path):
 def test_a_trainer_runs_for_its_time_and_a_finished_run_is_kept(trainer, tiny_model, chat_rows, monkeypatch):
     monkeypatch.setenv("MLX_DISABLE_COMPILE", "1")  # The stock step's kernels take minutes to build on Linux.
     started = []
-    race = Comparison(tiny_settings(tiny_model, windows_per_step=2), chat_rows, 1, True, started.append)
+    race = Race(tiny_settings(tiny_model, windows_per_step=2), chat_rows, 1, True, started.append)
     idle, trained = (race.train(trainer, rate, 0, 1) for rate in (1e-9, 3e-3))
     assert trained.seconds >= 1 and trained.examples >= trained.steps > 1
     assert trained.valid_loss < idle.valid_loss - 0.5

@@ -7,7 +7,7 @@ from pagefault.inference import linux
 from pagefault.inference.adapters import Lora
 from pagefault.inference.hardware import GB, Machine
 from pagefault.training.examples import Branch, SharedWindow
-from pagefault.training.plan import LLAMA_8B, MemoryPlan, Shape, memory_parts
+from pagefault.training.plan import LLAMA_8B, MemoryPlan, ModelShape, memory_parts
 from pagefault.training.trainer import Trainer
 
 
@@ -40,7 +40,7 @@ def test_the_plan_for_a_mac_matches_the_measured_peak(
 
     mx.eval(trainer.objective.gradients(SharedWindow([3] * (tokens - 20), [Branch([3] * 12, [4] * 9)])))
 
-    parts = memory_parts(Shape.of(model), settings, tokens, metal=True)
+    parts = memory_parts(ModelShape.of(model), settings, tokens, metal=True)
     planned = sum(size for name, size in parts.items() if "backward" in name)
     assert (mx.get_peak_memory() - before) / planned == pytest.approx(1, abs=0.15)
 
