@@ -231,7 +231,7 @@ class Kernel:
                 question, topic, loaded, limits, today=today, exclude=exclude
             ),
             max_reloads=limits.reloads,
-            handlers=handlers,
+            handlers=profile.handlers(handlers),
             today=today,
             on_event=on_event,
             brief=brief,
