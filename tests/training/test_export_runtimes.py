@@ -6,7 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import mlx.core as mx
@@ -144,6 +144,9 @@ def serving(command, port, home, **variables):
             yield client
         finally:
             server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(20)
+            server.kill()  # llama-server can miss a signal that comes just after its start.
 
 
 def is_up(client):
