@@ -17,9 +17,11 @@ from .stores import open_existing, open_kernel
 from .terminal import confirm_erasing, note, progress
 
 if TYPE_CHECKING:
+    from ..data_prep.imports import DateOrder
     from ..data_prep.imports.files import Progress
 
 Calls = Annotated[int | None, Option(min=1, help="Stop forming after this many model calls.")]
+DateOrderName = Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024.")]
 
 _TIMED_CALLS = 3
 
@@ -28,7 +30,7 @@ def import_path(
     path: Annotated[
         Path, Argument(help="A chat app's export, Markdown or text notes, JSON Lines, or our own export.")
     ],
-    date_order: Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024.")] = None,
+    date_order: DateOrderName = None,
     with_erased: Annotated[
         bool, Option("--with-erased", help="Also bring back what was imported before, and erased.")
     ] = False,
@@ -44,10 +46,8 @@ def import_path(
     """Import a zip, a folder or a file. Importing it again adds nothing."""
     from ..data_prep import imports
 
-    if date_order not in (None, *imports.DateOrder):
-        raise PagefaultError(f"--date-order is dmy or mdy, not {date_order!r}.")
     with _bar("Checking") as move:
-        surveyed = imports.survey(path, imports.DateOrder(date_order) if date_order else None, move)
+        surveyed = imports.survey(path, read_date_order(date_order), move)
     with open_kernel(db, scope, embedder) as kernel:
         with _bar("Importing") as move:
             done = imports.load(surveyed, kernel.store, move, with_erased=with_erased)
@@ -118,6 +118,14 @@ def form(
     with open_existing(db, scope, embedder) as kernel:
         formed = _form(kernel, source or None, model, calls, yes)
     report(formed, _summary(formed), as_json)
+
+
+def read_date_order(name: str | None) -> "DateOrder | None":
+    from ..data_prep.imports import DateOrder
+
+    if name not in (None, *DateOrder):
+        raise PagefaultError(f"--date-order is dmy or mdy, not {name!r}.")
+    return DateOrder(name) if name else None
 
 
 def _form(

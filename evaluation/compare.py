@@ -12,25 +12,36 @@ from ..kernel import PagefaultError
 from . import calibration
 from .intervals import Estimate
 from .judge import Judge
-from .measures import gains, measure
+from .measures import gains, measure, misses
 from .models import CachedModel
-from .predictions import Control, EvalSet, Outcome, Tick, predict
+from .predictions import Control, EvalSet, Prediction, Tick, predict
 
 Counting = Callable[[str, int], AbstractContextManager[Tick]]  # A progress bar, from its title and total.
 
+SYSTEMS = {"base": "base", "tuned": "tuned", "rag": "plain RAG", "whole": "whole chat"}
+
+_STAGES = {"base": "Base model", "rag": "Plain RAG", "whole": "The whole chat"}
 _CURVE_POINTS = 40
+_BESIDE_THE_CHAT = 400  # Tokens for the instructions, the question and the reply.
 
 
 @dataclass
-class Comparison:
+class Contest:
     eval_set: EvalSet
     model: str
     threshold: float | None
-    outcomes: dict[str, list[Outcome]] = field(default_factory=dict)  # "base", "tuned" or both.
-    controls: dict[str, list[Outcome]] = field(default_factory=dict)
+    outcomes: dict[str, list[Prediction]] = field(default_factory=dict)  # "base", "tuned" and the baselines.
+    controls: dict[str, list[Prediction]] = field(default_factory=dict)
     curve: list[calibration.Point] = field(default_factory=list)
     verdicts: dict[str, list[bool | None]] = field(default_factory=dict)
     judge_failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    drift: float | None = None
+
+    @property
+    def main(self) -> str:
+        """The system that the report is about."""
+        return "tuned" if "tuned" in self.outcomes else "base"
 
     def results(self) -> dict[str, Any]:
         runs = self.outcomes
@@ -42,7 +53,15 @@ class Comparison:
             "prompt_version": self.eval_set.profile.prompt_version,
             "limits": asdict(self.eval_set.profile.limits),
             **{name: _plain(measure(run, self.verdicts.get(name, ()))) for name, run in runs.items()},
-            **({"gain": _plain(gains(runs["base"], runs["tuned"]))} if len(runs) == 2 else {}),
+            **(
+                {"gain": _plain(gains(runs["base"], runs["tuned"]))}
+                if {"base", "tuned"} <= runs.keys()
+                else {}
+            ),
+            "misses": {name: misses(run) for name, run in runs.items()},
+            "brief": self.eval_set.brief,
+            "drift": self.drift,
+            "notes": self.notes,
             "cost": {
                 name: {"tokens": fmean(o.tokens for o in run), "seconds": fmean(o.seconds for o in run)}
                 for name, run in runs.items()
@@ -67,20 +86,33 @@ def compare_models(
     counting: Counting,
     *,
     base: bool = True,
+    baselines: bool = False,
     full: bool = False,
     judge: Judge | None = None,
-) -> Comparison:
+) -> Contest:
     """`full` adds the controls and, for an adapter, the curve over thresholds."""
     if not (count := len(eval_set.questions)):
         raise PagefaultError("There are no questions to ask.")
     threshold = eval_set.profile.threshold
-    done = Comparison(eval_set, cached.model, threshold)
-    if cached.adapter and base:
-        with counting("Base model", count) as tick:  # A copy, which is freed before the other loads.
-            done.outcomes["base"] = predict(eval_set, replace(cached, adapter=None).at(None), tick)
-    name, model = "tuned" if cached.adapter else "base", cached.at(threshold)
-    with counting(f"{name.capitalize()} model", count) as tick:
-        done.outcomes[name] = predict(eval_set, model, tick)
+    done = Contest(eval_set, cached.model, threshold)
+    untuned = replace(cached, adapter=None)  # A copy, which is freed before the other loads.
+    runs = {"base": eval_set} if base or not cached.adapter else {}
+    if baselines:
+        runs["rag"] = replace(eval_set, baseline="rag")
+        if reason := _too_long(eval_set, untuned.longest_prompt):
+            done.notes.append(reason)
+        else:
+            runs["whole"] = replace(eval_set, baseline="whole")
+    model = untuned.at(None)
+    for name, run in runs.items():
+        with counting(_STAGES[name], count) as tick:
+            done.outcomes[name] = predict(run, model, tick)
+    if cached.adapter:
+        del untuned
+        model = cached.at(threshold)
+        with counting("Tuned model", count) as tick:
+            done.outcomes["tuned"] = predict(eval_set, model, tick)
+    done.outcomes = {name: done.outcomes[name] for name in SYSTEMS if name in done.outcomes}
 
     for control in get_args(Control) if full else ():
         with counting(f"With {control}", count) as tick:
@@ -94,6 +126,14 @@ def compare_models(
             done.verdicts = {name: judge.verdicts(run, tick) for name, run in done.outcomes.items()}
         done.judge_failures = judge.failures
     return done
+
+
+def _too_long(eval_set: EvalSet, longest: int) -> str | None:
+    """A column that left out the long chats could not be compared with the others."""
+    tokens = max(eval_set.whole_chat(conversation).tokens for conversation in eval_set.conversations)
+    if tokens + _BESIDE_THE_CHAT <= longest:
+        return None
+    return f"The whole chat was not tried: it has {tokens:,} tokens, and a prompt may have {longest:,}."
 
 
 def _thinned(points: list[calibration.Point]) -> list[calibration.Point]:

@@ -10,7 +10,7 @@ from ..kernel import PagefaultError
 from ..kernel.prompt import Message
 from .measures import is_answerable
 from .models import remote_replies
-from .predictions import Outcome
+from .predictions import Prediction
 from .replies import SavedReplies
 
 _INSTRUCTIONS = (
@@ -29,7 +29,7 @@ class Judge:
     failures: list[str] = field(default_factory=list)
     _streak: int = 0
 
-    def verdicts(self, outcomes: Sequence[Outcome], tick: Callable[[], None]) -> list[bool | None]:
+    def verdicts(self, outcomes: Sequence[Prediction], tick: Callable[[], None]) -> list[bool | None]:
         """None for a question with no gold answer, and for a failed call."""
         verdicts = []
         for outcome in outcomes:
@@ -37,7 +37,7 @@ class Judge:
             tick()
         return verdicts
 
-    def _verdict(self, outcome: Outcome) -> bool | None:
+    def _verdict(self, outcome: Prediction) -> bool | None:
         if outcome.answer.refused:
             return False
         if self._streak >= _GIVE_UP_AFTER:
@@ -62,12 +62,12 @@ class Judge:
         return None
 
 
-def open_judge(name: str, answering: str) -> Judge:
+def open_judge(name: str, answering: str, *, private: bool = False) -> Judge:
     if not is_remote(name):
         raise PagefaultError(f"A judge is a model behind an API, such as claude:MODEL, and {name} is not.")
     if _bare_name(name) == _bare_name(answering):
         raise PagefaultError("The answering model cannot be its own judge: it scores itself far too high.")
-    return Judge(remote_replies(name))
+    return Judge(remote_replies(name, private=private))
 
 
 def _bare_name(name: str) -> str:

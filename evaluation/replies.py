@@ -41,12 +41,12 @@ class SavedReplies:
     """
 
     def __init__(self, identity: object, load: Callable[[], Model], threshold: float | None = None) -> None:
+        """With an `identity` of None nothing is written, since erasure does not reach these files."""
         self._load, self._threshold = cache(load), threshold
-        self._path = home() / "cache" / "replies" / f"{digest(identity)}.jsonl"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path = None if identity is None else home() / "cache" / "replies" / f"{digest(identity)}.jsonl"
         self._saved: dict[str, list[_Saved]] = defaultdict(list)
         self.computed = 0
-        for line in self._path.read_text().splitlines() if self._path.exists() else []:
+        for line in self._path.read_text().splitlines() if self._path and self._path.exists() else []:
             with suppress(TypeError, ValueError):  # A line torn by a kill is computed again.
                 key, *fields = json.loads(line)
                 self._saved[key].append(_Saved(*fields))
@@ -71,8 +71,10 @@ class SavedReplies:
             text, probability = "".join(reply.pieces), reply.fault_probability
             saved = _Saved(text, probability, time.monotonic() - started, self._faults(probability))
             self._saved[key := digest(messages)].append(saved)
-            with self._path.open("a") as file:
-                file.write("\n" + json.dumps([key, *saved]))
+            if self._path:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                with self._path.open("a") as file:
+                    file.write("\n" + json.dumps([key, *saved]))
             self.computed += 1
 
     def _faults(self, probability: float | None) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..kernel.files import write_json, write_text
-from .compare import Comparison
+from .compare import SYSTEMS, Contest
 from .measures import label
 from .predictions import write_predictions
 
@@ -20,19 +20,34 @@ _TEMPLATES = Environment(
 )
 _SVG = 'xmlns="http://www.w3.org/2000/svg"'  # A file of its own needs it, and a page does not.
 _CONTROL_MEASURES = ("f1", "refused_unanswerable", "wrongly_refused")
-_HEADINGS = {"gain": "tuned less base, paired"}
+_HEADINGS = SYSTEMS | {"gain": "tuned less base, paired"}
+_CAUSES = {
+    "not stored": "No message holds the answer. If it has to be worked out, give the question its evidence.",
+    "not loaded": "A message holds the answer, but the model was not shown it.",
+    "misread": "The model was shown the answer, and gave another.",
+    "wrongly declined": "The model was shown the answer, and said that it did not know.",
+    "guessed": "The chat does not tell, and the model answered all the same.",
+}
 
 
-def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
+def write_report(folder: Path, comparison: Contest) -> dict[str, Any]:
     """The results come last, because they mark the evaluation as finished."""
     results = comparison.results()
-    for name, outcomes in comparison.outcomes.items():
-        write_predictions(folder / f"{name}.jsonl", outcomes)
+    for name in SYSTEMS:
+        if name in comparison.outcomes:
+            write_predictions(folder / f"{name}.jsonl", comparison.outcomes[name])
     values = {
         "results": results,
         "tables": tables(results),
-        "names": list(comparison.outcomes),
-        "questions": list(zip(*comparison.outcomes.values(), strict=True)),
+        "names": [name for name in comparison.outcomes if name in ("base", "tuned")],
+        "systems": SYSTEMS,
+        "main": comparison.main,
+        "causes": _CAUSES,
+        "private": comparison.eval_set.kernel is not None,
+        "questions": [
+            dict(zip(comparison.outcomes, each, strict=True))
+            for each in zip(*comparison.outcomes.values(), strict=True)
+        ],
         "categories": sorted({question.category for question in comparison.eval_set.questions}),
         "top": 1.0 if any(point.f1 > 0.5 for point in comparison.curve) else 0.5,
     }
@@ -47,11 +62,19 @@ def write_report(folder: Path, comparison: Comparison) -> dict[str, Any]:
 
 def tables(results: dict[str, Any]) -> list[list[list[str]]]:
     """Rows of text, headings first. A refusal rate never stands without the F1 that it costs."""
-    names = ("base", "tuned", "gain")
-    main = {_HEADINGS.get(name, name): results[name] for name in names if name in results}
-    found = [
-        _table(f"{results['questions']} questions: % (95% interval)", main, list(next(iter(main.values()))))
+    main = {heading: results[name] for name, heading in _HEADINGS.items() if name in results}
+    # F1 counts every further word against a reply, so it suits only those that were asked to be short.
+    keys = [
+        key for key in next(iter(main.values())) if results.get("brief", True) or not key.startswith("f1")
     ]
+    found = [_table(f"{results['questions']} questions: % (95% interval)", main, keys)]
+    if misses := results.get("misses"):
+        rows = [[cause, *(str(each[cause]) for each in misses.values())] for cause in _CAUSES]
+        found.append([["misses, by cause", *map(SYSTEMS.__getitem__, misses)], *rows])
+    if (drift := results.get("drift")) is not None:
+        found.append(
+            [["the model's voice", "tuned"], ["more loss on the base's own replies", f"{drift:.1%}"]]
+        )
     if results["controls"]:
         found.append(_table("controls", results["controls"], list(_CONTROL_MEASURES)))
     return found

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from ..data_prep.conversation import Conversation
-from ..evaluation.compare import Comparison, check_held_out, compare_models
+from ..data_prep.conversation import Conversation, Question
+from ..evaluation.compare import Contest, check_held_out, compare_models
+from ..evaluation.drift import MESSAGES, drift
 from ..evaluation.judge import open_judge
 from ..evaluation.models import CachedModel
 from ..evaluation.predictions import EvalSet
 from ..inference.adapters import check_weights, read_manifest, write_manifest
+from ..inference.generation import LocalModel
 from ..inference.preset import choose_preset
 from ..inference.profiles import adapter_profile, preset_profile, with_caution
-from ..kernel import Handler, PagefaultError, Profile
+from ..kernel import Handler, Kernel, PagefaultError, Profile
 from ..kernel.paging.ranker import Ranker
 from .prepare import cached_embedder
 from .progress import Note, Report, counting, silent
@@ -30,17 +32,23 @@ class Evaluation:
     judge: str | None = None
     handlers: Sequence[Handler] = ()
     base: bool = True  # Also score the adapter's base model.
+    baselines: bool = False  # And that model with plain RAG, and with the whole chat.
 
     def run(
         self,
         conversations: Sequence[Conversation],
         locomo: Sequence[Conversation] = (),
         report: Report = silent,
-    ) -> Comparison:
-        """`locomo` is the whole file, to refit the pager without a conversation that it was fitted on."""
+        own: Kernel | None = None,
+    ) -> Contest:
+        """`locomo` is the whole file, to refit the pager without a conversation that it was fitted on.
+
+        `own` holds someone's own chat, of which no reply or vector is cached.
+        """
         model, profile = self._tuned(self.adapter, conversations) if self.adapter else self._untuned(report)
-        judge = open_judge(self.judge, model.model) if self.judge else None
-        embedder = cached_embedder(self.embedder)
+        model.private = own is not None
+        judge = open_judge(self.judge, model.model, private=model.private) if self.judge else None
+        embedder = None if own else cached_embedder(self.embedder)
 
         @cache
         def refitted(name: str) -> Mapping[str, Ranker] | None:
@@ -50,11 +58,24 @@ class Evaluation:
             return networks_without(locomo, name, embedder)
 
         questions = EvalSet(
-            conversations, profile, embedder, lambda each: refitted(each.id), handlers=self.handlers
+            conversations,
+            profile,
+            embedder,
+            lambda each: refitted(each.id),
+            handlers=self.handlers,
+            kernel=own,
         )
-        return compare_models(
-            questions, model, partial(counting, report), base=self.base, full=self.full, judge=judge
+        bars = partial(counting, report)
+        done = compare_models(
+            questions, model, bars, base=self.base, baselines=self.baselines, full=self.full, judge=judge
         )
+        for note in done.notes:
+            report(Note(note))
+        if self.full and self.adapter:
+            del model  # Two may not fit.
+            with bars("The model's voice", len(MESSAGES)) as tick:
+                done.drift = drift(LocalModel.open(adapter=self.adapter), tick=tick)
+        return done
 
     def _tuned(self, adapter: Path, conversations: Sequence[Conversation]) -> tuple[CachedModel, Profile]:
         manifest = read_manifest(adapter)
@@ -77,7 +98,18 @@ def pick_conversation(conversations: Sequence[Conversation], place: int | str) -
     return conversations[int(place)]
 
 
+def near_misses(people: Sequence[Conversation]) -> list[Conversation]:
+    """Their questions that have no answer, each with the answerable one that it resembles."""
+
+    def tricky(person: Conversation) -> list[Question]:
+        unanswerable = [question for question in person.questions if question.answer is None]
+        twins = {question.twin for question in unanswerable}
+        return unanswerable + [q for q in person.questions if q.index in twins and q.answer is not None]
+
+    return [replace(person, questions=tricky(person)) for person in people]
+
+
 def record_leak_rate(adapter: Path, leak_rate: float) -> None:
-    """The share of the gauntlet's near misses that it answered."""
+    """The share of held-out people's unanswerable questions that it answered."""
     manifest = read_manifest(adapter)
     write_manifest(adapter, replace(manifest, validation=manifest.validation | {"leak_rate": leak_rate}))

@@ -1,10 +1,16 @@
-"""What an import asks of the store: which records it has, and which it had and erased."""
+"""What an import asks of the store: which records it has, and which it erased. Also a copy to score."""
 
+import sqlite3
 from collections.abc import Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from ..errors import PagefaultError
 from ..memory import Memory
 from .audit import Entry
+from .database import IN_MEMORY, SQLITE_MAGIC, explained
 from .rows import CURRENT, NAMED, among
 from .store import Store
 
@@ -83,3 +89,27 @@ def session(store: Store, source: str, id: str) -> list[Memory]:
     """Its memories from `source`, in their current versions and in order."""
     where = f"session_id = :id AND source = :source AND {CURRENT}"
     return store.select(where, "position, seq", id=id, source=source)
+
+
+def is_store(path: Path) -> bool:
+    with explained(path):
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
+def copy_in_memory(path: Path, scope: str) -> Store:
+    """The file is only read. Opening it as a store could migrate it, and paging adds vectors."""
+    with TemporaryDirectory() as folder, explained(path):
+        draft = Path(folder, path.name)
+        source = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+        with closing(source), closing(sqlite3.connect(draft)) as target:
+            source.backup(target)
+        try:
+            with Store(draft, scope) as migrated:
+                migrated.db.backup((copy := Store(IN_MEMORY, scope)).db)
+        except PagefaultError as error:
+            raise PagefaultError(str(error).replace(str(draft.resolve()), str(path))) from error
+    copy.index.generation()  # It finds the scope's place in the index that has just come in.
+    return copy

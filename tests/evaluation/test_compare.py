@@ -53,8 +53,30 @@ def test_tuned_beats_base_and_predictions_hold_no_benchmark_text(tiny_model, tin
         "refused": False,
         "faults": 0,
         "loaded": ["m1"],
+        "cause": None,
     }
     assert "NEEDED" not in refused["prediction"]
+
+
+def test_the_baselines_get_plain_prompts_and_the_whole_chat_only_where_it_fits(monkeypatch):
+    others = [Memory(f"I swam {n} lengths yesterday.", source_timestamp="2023-05-01") for n in range(9)]
+    follow_up = Question(0, "And the pool?", None, "follow-up", follows=CHAT.questions[0])
+    eval_set = replace(
+        QUESTIONS, conversations=[replace(CHAT, memories=CHAT.memories + others, questions=[follow_up])]
+    )
+    with StandIn() as api:
+        api.replies += ["5821", "17", "5821", "I do not know.", "5821", "I do not know."]
+        model = CachedModel(api.model, 16)
+        results = compare_models(eval_set, model, no_bar, baselines=True).results()
+        assert [results[name]["right"]["value"] for name in ("base", "rag", "whole")] == [0, 1, 1]
+        rag, _, whole, followed = (request.body["messages"] for request in api.requests[2:])
+        assert "5821" in rag[0]["content"] and "swam" not in rag[0]["content"]
+        assert whole[0]["content"].count("lengths yesterday.\n") == 9
+        assert "CONTEXT_NEEDED" not in str(rag + whole)
+        assert [message["content"] for message in followed[1:3]] == [GYM, "5821"]
+        monkeypatch.setattr("pagefault.evaluation.models.LONGEST_PROMPT", 450)
+        results = compare_models(eval_set, model, no_bar, baselines=True).results()
+    assert "whole" not in results and "a prompt may have 450" in results["notes"][0]
 
 
 def test_the_base_model_can_be_left_out(tiny_model, tiny_adapter, tmp_path):

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from pagefault.data_prep.conversation import Question
 from pagefault.evaluation.calibration import Trace, best
 from pagefault.evaluation.intervals import mean, share
 from pagefault.evaluation.measures import gains, measure
-from pagefault.evaluation.predictions import Outcome
+from pagefault.evaluation.predictions import Prediction
 from pagefault.evaluation.scoring import answer_f1
 from pagefault.kernel import Answer, Fault, Memory, Window
 
@@ -18,7 +20,7 @@ def row(text, refused=False, faults=0, loaded=()):
 
 
 def outcomes(questions, answers):
-    return [Outcome("c", *pair, 0.0) for pair in zip(questions, answers, strict=True)]
+    return [Prediction("c", *pair, 0.0) for pair in zip(questions, answers, strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -60,13 +62,43 @@ def test_measures():
         "right_single-hop": 1.0,
         "right_temporal": 0.0,
         "right_adversarial": 0.5,
+        "answerable_right": 0.5,
         "refused_unanswerable": 0.5,
         "wrongly_refused": 0.5,
         "evidence_recall": 0.75,
         "faults_rescued": 0.5,
         "general_faults": 0.0,
     }
-    assert [gain.value for gain in gains(outcomes(questions, [row("blue")] * 5), tuned).values()] == [0.5] * 3
+    assert [gain.value for gain in gains(outcomes(questions, [row("blue")] * 5), tuned).values()] == [0.5] * 4
+
+
+@pytest.mark.parametrize(
+    ("gold", "stored", "reply", "loaded", "cause"),
+    [
+        ("red", True, "It is red.", "a", None),
+        (None, False, "I don't know.", "", None),
+        ("red", False, "blue", "", "not stored"),
+        ("red", True, "I don't know.", "b", "not loaded"),
+        ("red", True, "blue", "a", "misread"),
+        ("red", True, "I don't know.", "a", "wrongly declined"),
+        (None, False, "blue", "", "guessed"),
+    ],
+)
+def test_the_cause_of_a_miss(gold, stored, reply, loaded, cause):
+    evidence = [Memory("It is red.", "a")] * stored
+    answer = row(reply, loaded=loaded)
+    shown = replace(answer, window=replace(answer.window, text="User: It is red."))
+    asked = Prediction("c", question(gold, evidence=("a",) * stored), shown, 0.0, evidence)
+    assert asked.cause == cause
+    if cause == "misread":  # Unless the excerpt that was loaded lacks the answer.
+        assert replace(asked, answer=answer).cause == "not loaded"
+
+
+def test_auroc_compares_unanswerable_questions_with_those_whose_evidence_was_loaded():
+    questions = [question(None)] * 2 + [question("red", evidence=("a",))] * 3
+    rows = [(0.9, ""), (0.3, ""), (0.1, "a"), (0.5, "a"), (0.99, "b")]
+    answers = [replace(row("red", loaded=loaded), fault_probability=p) for p, loaded in rows]
+    assert measure(outcomes(questions, answers))["auroc"].value == 0.75
 
 
 def test_intervals():
