@@ -107,9 +107,10 @@ def test_export_then_import_restores(tmp_path):
 def test_forming_an_import_is_opt_in_estimated_and_resumable(tmp_path, monkeypatch):
     class Model:
         def reply(self, messages):
-            return Reply([f"pets | pet | {messages[-1]['content'][3:]}"])
+            last = messages[-1]["content"].rpartition("\n")[2]
+            return Reply(["yes" if "yes or no" in last else f"pets | {last[-3:]} | called {last[-3:]}"])
 
-    monkeypatch.setattr("pagefault.inference.generation.LocalModel.open", lambda name: Model())
+    monkeypatch.setattr("pagefault.inference.models.open_model", lambda name: Model())
     log = tmp_path / "log.jsonl"
     log.write_text(
         "\n".join(
@@ -118,11 +119,11 @@ def test_forming_an_import_is_opt_in_estimated_and_resumable(tmp_path, monkeypat
         )
     )
     assert "Added 2 memories" in memory("import", log).stdout
-    assert "about 2 model calls" in memory("import", log, "--form", input="n\n").stderr
+    assert "at least 2 model calls" in memory("import", log, "--form", input="n\n").stderr
     assert texts("list", "--type", "detail") == []
     assert ask("import", log, "--form", "--yes", "--calls", "1")["calls_left"] == 1
     assert ask("form", "--yes") == {"formed": 1, "calls_left": 0}
-    assert texts("list", "--type", "detail") == ["My pet: dog", "My pet: cat"]
+    assert texts("list", "--type", "detail") == ["My pets dog: called dog", "My pets cat: called cat"]
 
 
 @pytest.mark.parametrize(

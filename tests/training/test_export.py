@@ -44,6 +44,7 @@ SMOLLM3_TEMPLATE = (
 )
 # Its fourth layer has no rotation.
 SMOLLM3 = {"model_type": "smollm3", "template": SMOLLM3_TEMPLATE, "tied": True, "num_hidden_layers": 5}
+SMOLLM3 |= {"pad_token_id": None, "bos_token_id": None}  # The defaults lie past a tiny vocabulary.
 # As the models' own tokenizer.json files spell them.
 SPLITS = {
     "llama-bpe": r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
