@@ -12,20 +12,21 @@ from random import Random
 from ..kernel import Handler, PagefaultError, Profile
 from ..kernel.files import replacing
 from ..kernel.paging.models import Embedder
-from ..kernel.window import estimate_tokens
+from ..kernel.window import CountTokens, estimate_tokens
 from .conversation import Conversation, open_conversation
 from .lessons import PreparedRow
 from .mix import Mix
 from .people import PeopleSplit, read_people
 from .people.scene_files import PEOPLE, read_scenes
 from .recipe import Recipe, split_conversations
-from .summary import Summary, summarise
+from .summary import Summary, shared_lengths, summarise
 from .teacher import Teacher
 
 __all__ = ["Recipe", "Summary", "prepare_examples", "rehearsal_rows"]
 
 FORMAT_VERSION = 1
 VALIDATION_QUESTIONS = 40  # Of each conversation.
+_FRAME, _UNWRITTEN = 16, 64  # Tokens that a chat template adds to a row, and those of a sampled reply.
 
 
 def prepare_examples(
@@ -114,7 +115,21 @@ def _windows(
             )
             for place, lesson in enumerate(lessons):
                 if lesson.examples:
-                    yield list(lesson.rows(name, f"{name}/{place}"))
+                    rows = list(lesson.rows(name, f"{name}/{place}"))
+                    yield _within(recipe.step_tokens, rows, kernel.count_tokens, Random(f"{name}/{place}"))
+
+
+def _within(limit: int, rows: list[PreparedRow], count_tokens: CountTokens, rng: Random) -> list[PreparedRow]:
+    """Rows are dropped at random, which keeps the mix."""
+    if limit:
+        prefix, branches = shared_lengths(rows, count_tokens)
+        costs = [
+            _FRAME + n + _UNWRITTEN * (not _has_reply(row)) for n, row in zip(branches, rows, strict=True)
+        ]
+        while len(rows) > 1 and prefix + sum(costs) > limit:
+            dropped = rng.randrange(len(rows))
+            del rows[dropped], costs[dropped]
+    return rows
 
 
 def _messy(split: PeopleSplit) -> list[Conversation]:

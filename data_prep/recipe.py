@@ -16,13 +16,14 @@ class Recipe:
     messy: int = 0  # Chats of the made-up people who type untidily. Past their number, they come round again.
     people: int = 0  # Made-up people whose scenes are taught.
     questions_per_window: int = 10  # At most.
+    step_tokens: int = 0  # The most in one window with all its rows, which train in one step. 0: no limit.
     fault_share: float = 0.3  # Of the questions, those whose first reply is a fault.
     reload_share: float = 0.3  # Of those, the ones that also teach the round after it.
     held_out: int = 0
     validation: tuple[int, ...] = ()  # If empty, the last conversations: 8 and 9 in LoCoMo.
 
     def __post_init__(self) -> None:
-        for name in ("seed", "held_out", "messy", "people"):
+        for name in ("seed", "held_out", "messy", "people", "step_tokens"):
             self._require(getattr(self, name) >= 0, name, "0 or more")
         for name in ("passes", "questions_per_window"):
             self._require(getattr(self, name) >= 1, name, "1 or more")

@@ -37,9 +37,7 @@ def summarise(rows: Sequence[PreparedRow], count_tokens: CountTokens) -> Split:
     shared_tokens = 0
     windows = [list(group) for _, group in groupby(rows, key=lambda row: row["window"])]
     for window in windows:
-        texts = ["\n".join(message["content"] for message in row["messages"]) for row in window]
-        prefix = commonprefix(texts)  # noqa: RUF071 (these are not paths)
-        prefix_tokens, branches = count_tokens(prefix), [count_tokens(text[len(prefix) :]) for text in texts]
+        prefix_tokens, branches = shared_lengths(window, count_tokens)
         lengths += [prefix_tokens + branch for branch in branches]
         shared_tokens += prefix_tokens + sum(branches)
     return Split(
@@ -52,3 +50,10 @@ def summarise(rows: Sequence[PreparedRow], count_tokens: CountTokens) -> Split:
         max_tokens=max(lengths),
         shared_tokens=shared_tokens,
     )
+
+
+def shared_lengths(window: Sequence[PreparedRow], count_tokens: CountTokens) -> tuple[int, list[int]]:
+    """The tokens that its rows start with, and those of the rest of each."""
+    texts = ["\n".join(message["content"] for message in row["messages"]) for row in window]
+    prefix = commonprefix(texts)  # noqa: RUF071 (these are not paths)
+    return count_tokens(prefix), [count_tokens(text[len(prefix) :]) for text in texts]

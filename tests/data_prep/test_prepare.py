@@ -14,6 +14,7 @@ from pagefault.data_prep.conversation import Conversation, open_conversation
 from pagefault.data_prep.locomo import read_locomo
 from pagefault.data_prep.prepare import Recipe, prepare_examples
 from pagefault.data_prep.recipe import split_conversations
+from pagefault.data_prep.summary import shared_lengths
 from pagefault.data_prep.talk import untidy
 from pagefault.kernel import Limits, PagefaultError, Profile
 from pagefault.kernel.prompt import LATEST_VERSION, build_prompt
@@ -113,6 +114,15 @@ def test_rows_of_a_window_are_adjacent_and_differ_only_at_the_end(conversations,
         len(rows(files)) + len(rows(files, "open.jsonl")),
     )
     assert {row["conversation"] for row in rows(files)} == {"conv-1", "conv-2", "a1-0"}
+
+
+def test_a_window_with_all_its_rows_keeps_to_the_size_of_a_step(conversations, out):
+    def sizes(recipe):
+        windows = groupby(rows(run(conversations, out, recipe)), key=lambda row: row["window"])
+        lengths = (shared_lengths(list(window), estimate_tokens) for _, window in windows)
+        return [prefix + sum(branches) for prefix, branches in lengths]
+
+    assert max(sizes(PLAIN)) > 650 >= max(sizes(replace(PLAIN, step_tokens=650)))
 
 
 def test_validation_uses_the_window_that_chat_would_page(conversations, out):
