@@ -11,7 +11,7 @@ from ..kernel.protocol import defuse
 from ..kernel.store import Store, derived, finding
 from ..kernel.text.words import telling_words
 from .events import Offer, OfferEntry
-from .forgetting import Listed
+from .forgetting import ListEntry
 
 # A client of the OpenAI API sends a notice back in its history, where it is known by this.
 LEAD = "**Memory:** "
@@ -77,7 +77,7 @@ def erases_all(count: int) -> str:
     return f"{_ASKING} This would erase everything, for good: {_memories(count)} and any personal adapter."
 
 
-def line(entry: Listed, memory: Memory) -> OfferEntry:
+def line(entry: ListEntry, memory: Memory) -> OfferEntry:
     return OfferEntry(
         label=entry.label,
         under=None if entry.label.isdecimal() else entry.label[:-1],

@@ -18,7 +18,7 @@ from ..kernel.store.rows import digest
 from . import command_replies as replies
 from . import offers
 from .events import Managed
-from .forgetting import Listed
+from .forgetting import ListEntry
 from .intents import Intent, guess, read_command
 from .offers import Pending
 from .selection import ListAnswer, read_selection
@@ -107,7 +107,7 @@ class Manager:
         else:
             return _unchanged(replies.NOTHING_TO_PIN)
         if not intent.certain:
-            entry = Listed("1", list(self.store.seqs([memory.id]).values()), proposed=True)
+            entry = ListEntry("1", list(self.store.seqs([memory.id]).values()), proposed=True)
             return offers.make(self.store, Pending("pin", [entry], contested=contested), self._chat())
 
         same = [
@@ -147,6 +147,8 @@ class Manager:
             clear = bool(chosen) and answer.only | answer.but <= labels
         if clear and (answer.explicit or answer.verdict == "everything" or not pending.contested):
             return offers.accept(self.store, pending.id, chosen)
+        if pending.contested and not answer.only <= labels:
+            return None  # A number for the model.
         preface = replies.WHICH_QUESTION if clear else replies.UNCLEAR
         return offers.make(self.store, replace(pending, contested=False), self._chat(), preface)
 

@@ -13,13 +13,14 @@ from ..kernel.store.quotes import codes_in
 from ..kernel.store.rows import fold
 from ..kernel.text.words import stems
 from .intents import clauses, guess
-from .subjects import UNCLEAR, Subject
+from .subjects import UNCLEAR, Subject, up_to_secret
 
 MAX_ITEMS = 40  # A longer list would be confirmed unread.
 _MAX_OFFERED = 5
 _MAX_UNDER = 6
 _CLOSEST = 3
 _FOLLOWED = 200  # The latest matches, whose next messages are read.
+_FOLLOWING = 8  # How many of those.
 _SHORT = 120  # Characters of a message that only gives a value.
 _SEVERAL = re.compile(r"(?:,? and|,) (?=(?:my|our|the) )", re.IGNORECASE)
 # "241", "sorry, it's 241", "they upped it to 100 a month".
@@ -28,13 +29,14 @@ _GIVES_NUMBER = re.compile(
     r"|.*\w it\b(?!['’]s| is| was).*\d)"
 )
 _GIVES_WORD = re.compile(r"\bit(?:['’]?s| is)(?: actually| now)? \S+$")
+_ODD = re.compile(r"[^\W\d][-_@#!]\w")  # As a passphrase is, and a word or a price is not.
 _REFERS_BACK = re.compile(r"\b(?:it|that|they)\b.*\d")
 
 Found = dict[int, Memory]  # By `seq`.
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListEntry:
     """An entry of the list. What leans on entry 1 is listed as 1a, 1b and so on."""
 
     label: str
@@ -73,12 +75,12 @@ def giving_away(subject: Subject, found: Found) -> Callable[[str], bool]:
 
 def make_list(
     store: Store, sure: Found, unsure: Found, *, whole: bool = False, last: int = 0
-) -> list[Listed]:
+) -> list[ListEntry]:
     """Past `MAX_ITEMS`, one entry stands for the rest. It is proposed only if the `whole` was asked for.
 
     The memory at `last` is never cut off.
     """
-    listed: list[Listed] = []
+    listed: list[ListEntry] = []
     seen: set[int] = set()
 
     def add(roots: Found, leaning: Found, proposed: bool) -> None:
@@ -87,15 +89,15 @@ def make_list(
         for root, under in _families(roots, fresh).items():
             number = str(1 + sum(each.label.isdecimal() for each in listed))
             groups = [[seq] for seq in under[: _MAX_UNDER - 1]] + [under[_MAX_UNDER - 1 :]]
-            listed.append(Listed(number, [root], proposed))
+            listed.append(ListEntry(number, [root], proposed))
             lettered = zip(ascii_lowercase, filter(None, groups), strict=False)
-            listed.extend(Listed(number + letter, seqs, proposed) for letter, seqs in lettered)
+            listed.extend(ListEntry(number + letter, seqs, proposed) for letter, seqs in lettered)
 
     shown, rest = _cut(_roots(sure), MAX_ITEMS, last)
     add(shown, _leaning(store, shown if rest else sure), True)
     if seqs := [seq for seq in rest | _leaning(store, rest) if seq not in seen]:
         seen.update(seqs)
-        listed.append(Listed(str(len(shown) + 1), seqs, whole))
+        listed.append(ListEntry(str(len(shown) + 1), seqs, whole))
     others = _roots({seq: each for seq, each in unsure.items() if seq not in seen})
     offered = _cut(others, _MAX_OFFERED if sure else MAX_ITEMS, last)[0]
     add(offered, _leaning(store, offered), False)
@@ -107,20 +109,27 @@ def _find(kernel: Kernel, text: str, besides: str) -> tuple[Found, Found]:
     candidates = finding.mentioning(store, subject.query, subject.terms)
     candidates = {seq: each for seq, each in candidates.items() if each.id != besides}
     matches, unsure = _sort_matches(subject, candidates)
+    if not matches and (shorter := up_to_secret(text)) != text:
+        return _find(kernel, shorter, besides)
     sure = {seq: each for seq, each in matches.items() if not _is_reply(each)}
     sure |= store.fetch(store.seqs(id for each in sure.values() for id in derived.sources(each)).values())
     following, later = _follow_ups(store, subject, matches | sure)
     sure |= following
+    if subject.is_secret:  # "And the password?" may have asked for it.
+        asking = {seq: each for seq, each in candidates.items() if _is_reply(each) and "?" in each.content}
+        later |= _follow_ups(store, subject, asking)[0]
 
     values = {value for each in sure.values() if _is_statement(each) for value in _values(subject, each)}
     copies = finding.holding(store, subject.codes.union(*map(codes_in, values)))
     for value in sorted(value for value in values if not codes_in(value))[:MAX_ITEMS]:
         holds = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)").search
         found = store.fetch(store.index.containing(value)[-_FOLLOWED:]).items()
-        is_odd = re.search(r"[^\W\d][-_@#!]\w", value)  # As a passphrase is, and a word or a price is not.
-        (copies if is_odd else later).update((seq, each) for seq, each in found if holds(fold(each.content)))
+        (copies if _ODD.search(value) else later).update(
+            (seq, each) for seq, each in found if holds(fold(each.content))
+        )
     sure |= {seq: each for seq, each in copies.items() if seq not in unsure or _is_reply(each)}
     unsure = later | unsure | _related(kernel, text, sure, candidates) | matches
+    unsure = {seq: each for seq, each in unsure.items() if not _is_reply(each) or _values(subject, each)}
     return ({}, sure | unsure) if subject.is_former else (sure, unsure)
 
 
@@ -146,18 +155,22 @@ def _follow_ups(store: Store, subject: Subject, found: Found) -> tuple[Found, Fo
     unsure: Found = {}
     queue = sorted(found.items())[-_FOLLOWED:]
     for seq, memory in queue:
-        asked = _is_reply(memory) and "?" in memory.content
-        for distance, (at, later) in enumerate(finding.said_after(store, seq, _CLOSEST).items()):
+        for distance, (at, later) in enumerate(finding.said_after(store, seq, _FOLLOWING).items()):
             text = fold(later.content).rstrip(".!")
             if at in found or at in sure or len(text) > _SHORT or not _is_statement(later):
                 continue
-            answers = asked and not distance
-            gives = _gives_value(subject, text)
-            leans = gives and not _is_reply(memory) and (not distance or " it " in text)
-            if leans or (answers and (gives or codes_in(text) or len(text.split()) <= 5)):
+            gives, answers = _gives_value(subject, text), _is_reply(memory) and not distance
+            if answers:  # As in "What is your password?" and "plum-otter".
+                is_short = len(text.split()) <= (5 if "?" in memory.content else 1)
+                leans = gives or codes_in(text) or _ODD.search(text) or (is_short and stems(text))
+            else:
+                leans = (
+                    gives and not _is_reply(memory) and (not distance or (distance < 3 and " it " in text))
+                )
+            if leans:
                 sure[at] = later
                 queue.append((at, later))
-            elif answers or gives or _REFERS_BACK.search(text):
+            elif gives or _REFERS_BACK.search(text) or (answers and "?" in memory.content):
                 unsure[at] = later
     return sure, unsure
 
@@ -178,6 +191,12 @@ def _values(subject: Subject, memory: Memory) -> set[str]:
     values = {value for each in told for value in (*codes_in(each), *re.findall(r"\b\d{3,}\b", each))}
     if subject.is_secret and told and not values:
         values = set(re.findall(r"(?:^|\bis |\bto |['’]s |: )(?:now )?[\"“']?(\S+?)\W*$", told[-1]))
+        values |= {
+            word.strip(".,!\"'“”")
+            for each in told
+            for word in each.split()
+            if _ODD.search(word) and not subject.touches(word)
+        }
     if grouped := [value for value in values if value.isdecimal() and value not in text]:
         values -= {value for value in values if any(value in whole != value for whole in grouped)}
     return values

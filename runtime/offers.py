@@ -4,7 +4,6 @@ import secrets
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
 from ..kernel import Kernel, Memory
 from ..kernel.store import Store, backups, derived, erasure, finding
@@ -14,7 +13,7 @@ from . import command_replies as replies
 from . import forgetting
 from .errors import NotFound
 from .events import Managed, Offer, OfferAction
-from .forgetting import Listed
+from .forgetting import ListEntry
 from .intents import Intent, Span, extent
 from .subjects import Subject
 
@@ -24,7 +23,7 @@ class Pending:
     """An offer as the store keeps it. It names memories by `seq`, and holds none of their text."""
 
     action: OfferAction
-    entries: list[Listed] = field(default_factory=list)
+    entries: list[ListEntry] = field(default_factory=list)
     request: int | None = None  # The message that asked for it, if that is among the entries.
     rest: list[Span] = field(default_factory=list)  # The parts of that message which stay.
     contested: bool = False  # The reply above it asked something too, which a bare yes may be meant for.
@@ -85,10 +84,10 @@ def make(store: Store, pending: Pending, chat: str | None = None, preface: str =
 
 
 def find(store: Store, id: str | None, chat: str | None = None) -> Pending | None:
-    record: dict[str, Any] | None = saved.load(store, id, chat)
-    if not record:
+    if not (record := saved.load(store, id, chat)):
         return None
-    pending = Pending(**record | {"entries": [Listed(**entry) for entry in record["entries"]]})
+    record["entries"] = [ListEntry(**entry) for entry in record["entries"]]
+    pending = Pending(**record)
     still_there = finding.at(store, [entry.seqs[0] for entry in pending.entries])
     return pending if still_there or not pending.entries else None
 

@@ -47,7 +47,7 @@ def choice_for(request: TurnRequest, settings: Settings) -> ModelChoice:
 
 
 @dataclass
-class _Held:
+class _Unstored:
     """What is held only in this process, to follow the talk."""
 
     messages: deque[Memory] = field(default_factory=lambda: deque(maxlen=_UNSTORED_MESSAGES))  # Never stored.
@@ -58,7 +58,7 @@ class Responder:
     def __init__(self, loader: ModelLoader) -> None:
         self.loader = loader
         self.toolbox = Toolbox(find_key)
-        self.unstored: dict[tuple[str, Privacy], _Held] = {}  # By scope and mode.
+        self.unstored: dict[tuple[str, Privacy], _Unstored] = {}  # By scope and mode.
         self.unformed: dict[str, str] = {}  # Scopes that may have messages to form, and their open session.
         with suppress(PagefaultError):  # The next request to forget tries again, and says what is wrong.
             erasure.finish(loader.store)  # A crash may have cut one short.
@@ -92,7 +92,7 @@ class Responder:
         self.unformed[store.scope] = _ongoing(store, deque()) or ""
 
     def _session(self, job: QueuedTurn, kernel: Kernel, place: client_chats.Place | None) -> Session:
-        held = self.unstored.setdefault((job.scope, job.privacy), _Held())
+        held = self.unstored.setdefault((job.scope, job.privacy), _Unstored())
         id = place.session if place else job.request.session or _ongoing(kernel.store, held.messages)
         session = Session(kernel, id or str(uuid4()), lambda: job.privacy == "persistent")
         return session if place else replace(session, unstored=held.messages, resident=held.resident)

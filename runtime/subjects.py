@@ -118,6 +118,13 @@ class Subject:
         return frozenset(others | {UNCLEAR for word in others if word in _ANOTHERS or relation_of(word)})
 
 
+def up_to_secret(text: str) -> str:
+    """Without what trails the name of a secret, as in "my PIN lol". "For my bank" is part of the name."""
+    ends = [word.end() for word in re.finditer(r"\w+", text) if stem(word[0].lower()) in _SECRETS]
+    rest = text[ends[-1] :] if ends else ""
+    return text if codes_in(rest) or re.match(r" (?:for|of|to|at|on)\b", rest) else text.removesuffix(rest)
+
+
 def _is_modifier(word: str) -> bool:
     return word not in STOP_WORDS
 

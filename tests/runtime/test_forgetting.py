@@ -45,6 +45,8 @@ def going(kernel, subject):
         ("my locker", [], ["My gym locker is 214", "My office locker is 36"], []),
         ("my gym locker number", ["My gym locker is 214"], [], ["My office locker is 36", "Off to the gym"]),
         ("my PIN and my age", ["My PIN is 7730", "My age is forty"], [], ["My cat is four"]),
+        ("my PIN lol", ["My PIN is 7730"], [], []),
+        ("my PIN for the bank", [], ["My phone PIN is 7730"], []),
         ("my rent", ["My rent is 1200 a month"], ["The laptop cost 1200"], []),
         ("my address", ["I live at 9 Elm Row"], ["My email address is jo@example.com"], []),
         ("my old address", [], ["My address is 9 Elm Row", "My new address is 4 Oak Way"], []),
@@ -82,7 +84,9 @@ def test_the_next_message_stays_unless_it_gives_the_value(kernel, text):
     assert going(kernel, "my gym locker")[0] == {"My gym locker is 214"}
 
 
-@pytest.mark.parametrize("answer", ["90417", "marzipan-otter", "it's bluebird"])
+@pytest.mark.parametrize(
+    "answer", ["90417", "marzipan-otter", "it's bluebird", "Sure, try plum-otter and then press the hash key"]
+)
 def test_the_answer_to_the_assistants_question_goes(kernel, answer):
     kernel.add([said("What is your door code?", "assistant"), said(answer), said("Thanks for the help")])
     assert going(kernel, "my door code")[0] == {answer}
