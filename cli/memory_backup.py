@@ -61,6 +61,8 @@ def restore(
     ] = False,
     yes: Yes = False,
     db: Db = None,
+    scope: Scope = DEFAULT_SCOPE,
+    embedder: Embedder = DEFAULT_EMBEDDER,
     as_json: AsJson = False,
 ) -> None:
     """Put a backup in the place of the whole store, which is set aside. Stop the daemon first."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..kernel import PagefaultError
 from ..kernel.store import Store
+from ..kernel.store.erasure import progress as erasures
 from .adapters import load_tensors, read_manifest, save_tensors, weights_file
 from .decoder import Decoder
 from .hub import model_folder
@@ -37,12 +38,6 @@ def weights_key(model: str, adapter: Path | None) -> str:
         identity.append(choose_preset(model=model).bits)
     identity += [version("mlx"), version("mlx-lm"), version("pagefault")]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
-
-
-def erasures(store: Store) -> tuple[int, int]:
-    """How many erasures have begun in any scope of the file, and how many have finished."""
-    begun, finished = store.db.execute("SELECT total(erasures), total(scrubbed) FROM scopes").fetchone()
-    return int(begun), int(finished)
 
 
 @dataclass

@@ -125,6 +125,12 @@ def count(store: Store) -> int:
     return int(store.execute(f"SELECT total(erasures) FROM scopes WHERE {NAMED}").fetchone()[0])
 
 
+def progress(store: Store) -> tuple[int, int]:
+    """How many erasures have begun in any scope of the file, and how many have finished."""
+    begun, finished = store.execute("SELECT total(erasures), total(scrubbed) FROM scopes").fetchone()
+    return int(begun), int(finished)
+
+
 def unfinished(store: Store) -> dict[str, int]:
     """For each scope of the file whose erased text may still be on disk, the number of its last erasure."""
     return dict(store.execute("SELECT scope, erasures FROM scopes WHERE erasures > scrubbed"))

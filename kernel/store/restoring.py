@@ -18,6 +18,8 @@ from .schema import APPLICATION_ID
 from .store import Store
 from .tunes import tunes_of
 
+_Removal = tuple[str, str, str, str, str]  # A fingerprint, and the rest of its entry in the log.
+
 
 def restore(backup: Path, path: Path, *, with_erased: bool = False) -> int:
     """The store that was at `path` is set aside. Return how many memories it had erased, which stay so."""
@@ -60,15 +62,15 @@ def _open(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=0, uri=True)
 
 
-def _erased(path: Path) -> list[str]:
-    """The fingerprints of what the store has erased, as far as it can still be read."""
+def _erased(path: Path) -> list[_Removal]:
+    """The store's log of what it has erased, as far as that can still be read."""
     with suppress(sqlite3.DatabaseError), closing(_open(path)) as db:
-        sql = "SELECT old FROM audit WHERE old NOT NULL AND new IS NULL AND action != 'withdraw'"
-        return [old for (old,) in db.execute(sql)]
+        removals = "old NOT NULL AND new IS NULL AND action != 'withdraw'"
+        return db.execute(f"SELECT old, scope, time, action, id FROM audit WHERE {removals}").fetchall()
     return []
 
 
-def _unpack(draft: Path, erased: list[str], backup: Path) -> int:
+def _unpack(draft: Path, erased: list[_Removal], backup: Path) -> int:
     folder, dropped = tunes_of(draft), 0
     with Store(draft) as store:
         for name, data in store.execute("SELECT path, data FROM files ORDER BY path, part"):
@@ -86,9 +88,13 @@ def _unpack(draft: Path, erased: list[str], backup: Path) -> int:
                 "REPLACE INTO backups SELECT :path, NULL, coalesce(max(entry), 0) FROM audit",
                 path=str(backup),
             )
+            # So that what this backup never had stays out of a later one too.
+            known = {each for row in store.execute("SELECT old, new FROM audit") for each in row}
+            sql = "INSERT INTO audit (old, scope, time, action, id, imported) VALUES (?, ?, ?, ?, ?, 1)"
+            store.db.executemany(sql, [removal for removal in erased if removal[0] not in known])
         store.db.create_function("fingerprint", 2, fingerprint, deterministic=True)
         sql = f"SELECT scope, seq FROM memories WHERE fingerprint(salt, content) {among('erased')}"
-        doomed = sorted(store.execute(sql, erased=erased))
+        doomed = sorted(store.execute(sql, erased=[old for old, *_ in erased]))
     for scope, rows in groupby(doomed, key=itemgetter(0)):
         with Store(draft, scope) as store:
             seqs = [seq for _, seq in rows]

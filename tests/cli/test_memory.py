@@ -181,3 +181,14 @@ def test_an_empty_file_holds_nothing_to_import(name, tmp_path):
     (tmp_path / name).touch()
     with pytest.raises(PagefaultError, match="holds nothing to import"):
         memory("import", tmp_path / name)
+
+
+def test_restore_asks_first_and_keeps_what_was_erased_erased(tmp_path):
+    for id in ("kept", "erased"):
+        ask("put", "--id", id, "--text", id)
+    ask("backup", backup := tmp_path / "backup.db")
+    ask("delete", "erased", "--yes"), ask("put", "--text", "later")
+    with pytest.raises(PagefaultError, match="Nothing was restored"):
+        memory("restore", backup, input="n\n")
+    assert texts("list") == ["kept", "later"]
+    assert (ask("restore", backup, "--yes")["left_out"], texts("list")) == (1, ["kept"])

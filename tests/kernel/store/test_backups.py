@@ -246,3 +246,13 @@ def test_a_damaged_store_can_be_restored_and_a_damaged_backup_replaces_nothing(s
         restoring.restore(out, broken)
     with Store(broken, store.scope) as restored:
         assert everything(restored) == everything(store)
+
+
+def test_going_back_and_forward_again_does_not_undo_an_erasure(path, tmp_path):
+    with Store(path) as store:
+        for name in ("monday", "friday"):
+            store.add([Memory(name, id=name)])
+            backups.write_backup(store, tmp_path / name)
+        erasure.delete(store, "friday")
+    assert [restoring.restore(tmp_path / name, path) for name in ("monday", "friday")] == [0, 1]
+    assert verify(path) == []
