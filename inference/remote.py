@@ -78,7 +78,7 @@ class RemoteModel:
         finish, gap = Finish(), ""
         # Only Ollama is sure to go on with a last message of its own. Claude refuses, and others start anew.
         if sent[-1]["role"] == "assistant" and not self.name.startswith("ollama:"):
-            gap = " " if _ENDS_A_WORD.search(sent[-1]["content"][-1:]) else ""
+            gap = " " if _ENDS_A_WORD.search(messages[-1]["content"][-1:]) else ""
             sent.append({"role": "user", "content": _GO_ON})
 
         def pieces() -> Iterator[str]:

@@ -11,6 +11,7 @@ from ..kernel.profile import profile_of
 from ..kernel.prompt import Message
 from ..kernel.protocol import defuse
 from ..kernel.window import estimate_tokens
+from .errors import NothingToAdd
 from .turns import BegunReply, ClientChat
 
 _USE_TOOLS = "If one of your tools can find or do what is asked, call it."
@@ -35,7 +36,9 @@ class ClientModel:
             nonlocal history, reply
             while True:
                 try:
-                    yield from _noting_gap(reply.pieces, self.client.begun)
+                    yield from _noting_gap(reply.pieces, begun := self.client.begun)
+                    if begun and begun.gap is None and not reply.finish().tool_calls:
+                        raise NothingToAdd
                     return
                 except PromptTooLong:  # Only the server knows the size of its context.
                     if not history:

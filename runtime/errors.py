@@ -4,7 +4,16 @@ from ..inference.endpoints import Rejected, RemoteError
 from ..inference.options import Unsupported
 from ..kernel import PagefaultError
 
-__all__ = ["Interrupted", "NotFound", "QueueFull", "Rejected", "RemoteError", "Unavailable", "Unsupported"]
+__all__ = [
+    "Interrupted",
+    "NotFound",
+    "NothingToAdd",
+    "QueueFull",
+    "Rejected",
+    "RemoteError",
+    "Unavailable",
+    "Unsupported",
+]
 
 
 class NotFound(PagefaultError):
@@ -21,3 +30,7 @@ class Unavailable(PagefaultError):
 
 class Interrupted(Exception):
     """Stops the model, when a turn is cancelled or forming has to give way to one."""
+
+
+class NothingToAdd(Exception):
+    """A reply that a client asked to continue was whole already. The loop would take silence for a fault."""

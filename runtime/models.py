@@ -44,9 +44,6 @@ class ModelChoice:
         return bool(self.adapter) and not is_remote(self.model)
 
 
-Choice = ModelChoice
-
-
 def choose(model: str | None, adapter: str | None) -> ModelChoice:
     """Fill in the defaults, and check what can be checked without loading anything."""
     try:

@@ -13,16 +13,15 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inference.saved_cache import erasures
 from ..kernel import Kernel, Memory, PagefaultError
 from ..kernel.forming import tasks as forming
 from ..kernel.paging.models import Embedder, find_model
-from ..kernel.store import Store
+from ..kernel.store import Store, erasure
 from ..kernel.store.rows import digest
 from ..tools.drivers import DRIVERS
 from .commands import without_commands
 from .embeddings import embed_whole
-from .errors import Interrupted
+from .errors import Interrupted, NothingToAdd
 from .events import Done
 from .forming import listener, why_not_forming
 from .models import ModelLoader, choose, personalised
@@ -67,7 +66,7 @@ class Worker:
         self._kernels: dict[str, Kernel] = {}  # By scope, the one last used at the end.
         self._running: list[str] = []  # The scopes of the turns that are under way.
         self._responder = Responder(self.loader)
-        self._erasures = erasures(self.store)[0]
+        self._erasures = erasure.progress(self.store)[0]
         self._embed_after = 0.0
         self._withheld: deque[int] = deque(maxlen=_WITHHELD)  # Digests of what clients have and we kept out.
         self._hinted = False
@@ -95,6 +94,8 @@ class Worker:
             if job.client and not done.stored:
                 self._withheld.append(digest(done.text))
             return replace(done, not_stored=None if done.stored else _why_not_stored(job, done))
+        except NothingToAdd:
+            return Done("", not_stored="There is no reply to store: the model had nothing to add.")
         finally:
             if job.client and job.privacy != "persistent":
                 self._withheld.append(digest(job.request.text))
@@ -133,7 +134,7 @@ class Worker:
 
     def forget_erased(self) -> None:
         """Any process may have erased something that is still in this one's memory."""
-        if self._erasures != (begun := erasures(self.store)[0]):
+        if self._erasures != (begun := erasure.progress(self.store)[0]):
             self._erasures = begun
             self.forget_unstored()
             self.loader.side_decoder = None

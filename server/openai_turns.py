@@ -7,7 +7,6 @@ from typing import Any, cast
 from pydantic import BaseModel
 
 from ..kernel.prompt import Message
-from ..kernel.protocol import REFUSAL
 from ..runtime.events import Cancelled, Done, Event, Failed, Faulted, Handled, Token
 from ..runtime.templates import is_task, unwrap
 from ..runtime.turns import MAX_CHARACTERS, BegunReply, ClientChat, TurnRequest
@@ -188,11 +187,9 @@ async def _outputs(events: AsyncIterator[Event], *, whole: bool) -> AsyncIterato
 
 
 async def _continuing(begun: BegunReply, outputs: AsyncIterator[Output]) -> AsyncIterator[Output]:
-    """A client joins this to what it has. A reply that was whole gains nothing, not even a refusal."""
+    """A client joins this to what it has, so the space between them must come too."""
     first = True
     async for output in outputs:
-        if begun.gap is None and output.text == REFUSAL:
-            output = replace(output, text="")
         gap = begun.gap if begun.gap and (first or isinstance(output, Done)) else ""
         first = False
         yield replace(output, text=gap + output.text)

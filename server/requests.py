@@ -86,9 +86,6 @@ class Caller:
         return turn.follow()
 
 
-Context = Caller
-
-
 async def _engine(request: Request) -> Engine:
     engine: Engine = request.app.state.engine
     return engine

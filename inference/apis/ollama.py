@@ -57,7 +57,7 @@ def _eased(body: Json, complaint: str) -> Json:
 def _body(endpoint: Endpoint, request: ApiRequest, think: str | bool) -> Json:
     options = request.options
     limit = request.max_tokens + (THINKING_TOKENS if think else 0)
-    body = {"model": endpoint.model, "messages": _messages(request), "think": think}
+    body: Json = {"model": endpoint.model, "messages": _messages(request), "think": think}
     if "tools" in options and options.get("tool_choice") != "none":
         body["tools"] = options["tools"]
     if format := options.get("response_format"):

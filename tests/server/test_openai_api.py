@@ -276,11 +276,11 @@ def test_a_cut_reply_is_continued(client, daemon, api, stream):
         reply = chat(client, "How do I brew it?", begun, stream=stream)
         return "".join(chunk.choices[0].delta.content or "" for chunk in reply) if stream else reply
 
-    api.replies += [Stream("Warm the", "length"), "pot first.", Stream(""), Stream("")]
+    api.replies += [Stream("Warm the", "length"), "pot first.", Stream("")]
     assert rest(chat(client, "How do I brew it?")) == " pot first."
     assert api.requests[-1].body["messages"][-2] == {"role": "assistant", "content": "Warm the"}
     assert rest("Warm the pot first.") == ""
-    assert daemon.timeline()[:3] == ["How do I brew it?", "Warm the", "pot first."]
+    assert daemon.timeline() == ["How do I brew it?", "Warm the", "pot first."]
 
 
 def test_an_empty_last_reply_is_only_a_placeholder(client, daemon):
