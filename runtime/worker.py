@@ -237,7 +237,7 @@ def _why_not_stored(job: QueuedTurn, done: Done) -> str:
     if job.privacy != "persistent":
         return f"Nothing was stored: the privacy mode is {job.privacy}."
     if not done.question_id:
-        return "Nothing was stored: this message manages the memory."
+        return "This message manages the memory, so it was not stored as part of the chat."
     if not done.reply_id:
         return "The message was stored. There is no reply to store, only calls of tools."
     return "The reply was not stored: it may repeat what was erased, or said in a privacy mode."
