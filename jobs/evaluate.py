@@ -99,12 +99,12 @@ def pick_conversation(conversations: Sequence[Conversation], place: int | str) -
 
 
 def near_misses(people: Sequence[Conversation]) -> list[Conversation]:
-    """Their questions that have no answer, each with the answerable one that it resembles."""
+    """Their unanswerable questions, and the answerable ones about the messages that tempt a guess."""
 
     def tricky(person: Conversation) -> list[Question]:
         unanswerable = [question for question in person.questions if question.answer is None]
-        twins = {question.twin for question in unanswerable}
-        return unanswerable + [q for q in person.questions if q.index in twins and q.answer is not None]
+        baits = {id for question in unanswerable for id in question.evidence}
+        return unanswerable + [q for q in person.questions if q.answer and not baits.isdisjoint(q.evidence)]
 
     return [replace(person, questions=tricky(person)) for person in people]
 
