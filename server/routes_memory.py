@@ -1,10 +1,11 @@
 """The store's operations. None of them waits for a generation."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Annotated, Any, Literal
@@ -19,7 +20,7 @@ from ..data_prep.imports.files import Progress
 from ..data_prep.imports.times import AmbiguousDate
 from ..kernel import Memory, PagefaultError
 from ..kernel.memory import DETAIL, IDENTITY, MESSAGE
-from ..kernel.store import erasure
+from ..kernel.store import Store, erasure
 from ..kernel.store.database import explained
 from ..kernel.store.export import export
 from ..kernel.store.tunes import trained_on_erased
@@ -182,19 +183,29 @@ def forget_scope(which: ScopeToForget, context: InScope) -> dict[str, int]:
 
 
 @router.get("/memory/audit", responses=returns(bodies.Audit))
-def audit(context: InScope, id: Name | None = None) -> dict[str, Any]:
+def audit(context: InScope, id: Name | None = None) -> StreamingResponse:
     """The log of changes, oldest first. It holds no content."""
     with context.store() as store:
-        return {"entries": [asdict(entry) for entry in store.audit.entries(id)]}
+        entries = (
+            f"{',' if at else ''}{json.dumps(vars(each))}" for at, each in enumerate(store.audit.entries(id))
+        )
+        return _spooled(store, chain(['{"entries":['], entries, ["]}"]))
 
 
 @router.get("/memory/export", response_class=StreamingResponse, response_description="A JSON file.")
 def export_scope(context: InScope) -> StreamingResponse:
     """Every version of every memory, and the audit log, as a file that import restores."""
-    # Through a file with no name, because a slow download from the store itself would hold up erasures.
-    with context.store() as store, explained(store.path):
-        file = TemporaryFile(dir=Path(context.engine.source.db).parent)  # noqa: SIM115 (`chunks` closes it)
-        size = sum(file.write(text.encode()) for text in export(store))
+    with context.store() as store:
+        response = _spooled(store, export(store))
+    response.headers["content-disposition"] = 'attachment; filename="pagefault-export.json"'
+    return response
+
+
+def _spooled(store: Store, pieces: Iterable[str]) -> StreamingResponse:
+    """JSON of any size, through a file with no name. A slow download from the store would hold up erasures."""
+    with explained(store.path):
+        file = TemporaryFile(dir=store.path and store.path.parent)  # noqa: SIM115 (`chunks` closes it)
+        size = sum(file.write(piece.encode()) for piece in pieces)
         file.seek(0)
 
     def chunks() -> Iterator[bytes]:
@@ -202,11 +213,7 @@ def export_scope(context: InScope) -> StreamingResponse:
             while chunk := file.read(_CHUNK_BYTES):
                 yield chunk
 
-    headers = {
-        "content-disposition": 'attachment; filename="pagefault-export.json"',
-        "content-length": str(size),
-    }
-    return StreamingResponse(chunks(), media_type="application/json", headers=headers)
+    return StreamingResponse(chunks(), media_type="application/json", headers={"content-length": str(size)})
 
 
 FileName = Annotated[str, Query(pattern=r"^[^/\x00]*[^/\x00.]$", max_length=255)]
