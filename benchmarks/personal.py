@@ -89,7 +89,7 @@ def _measure(user: User, tuning: PersonalTuning, report: Report) -> dict[str, in
 
 def _tuned(user: User, tuning: PersonalTuning, report: Report) -> PersonalAdapter:
     with Kernel.open(tuning.db, scope=_SCOPE, embedder=None) as kernel:
-        if not kernel.store.select("1", limit=1):
+        if not kernel.store.memories(last=1):
             kernel.add(user.messages)
     if not (tunes := Tunes(tuning.db, _SCOPE)).adapters():
         tuning.run(report)

@@ -9,7 +9,8 @@ from typing import Any
 from ..data_prep.personal import Asked
 from ..evaluation.everyday import validation_people
 from ..evaluation.models import ANSWER_TOKENS
-from ..evaluation.predictions import EvalSet
+from ..evaluation.predictions import EvalSet, predict
+from ..evaluation.replies import SavedReplies
 from ..evaluation.scoring import holds_answer, is_right
 from ..inference.generation import LocalModel
 from ..kernel import PagefaultError, Window
@@ -51,8 +52,8 @@ def examine(
         for each in held_out:
             found.replies.append(unless_refused(answer_to(model, each)))
             tick()
-        for _, question, answer in general.ask(model, tick):
-            found.general.append(is_right(unless_refused(answer), question))
+        for predicted in predict(general, SavedReplies(None, lambda: model), tick):
+            found.general.append(is_right(unless_refused(predicted.answer), predicted.question))
         for each in facts:
             said = guess(model, each.question.text, today=each.today, brief=each.lesson.brief)
             found.recalled.append(holds_answer(said, each.question))

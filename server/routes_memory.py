@@ -202,7 +202,7 @@ def export_scope(context: InScope) -> StreamingResponse:
 
 
 def _spooled(store: Store, pieces: Iterable[str]) -> StreamingResponse:
-    """JSON of any size, through a file with no name. A slow download from the store would hold up erasures."""
+    """JSON of any size, through a file with no name, so that a slow download holds up no erasure."""
     with explained(store.path):
         file = TemporaryFile(dir=store.path and store.path.parent)  # noqa: SIM115 (`chunks` closes it)
         size = sum(file.write(piece.encode()) for piece in pieces)

@@ -96,6 +96,5 @@ $("privacy").onchange = async ({ target }) => {
   }
 };
 setInterval(poll, POLL_MS);
-route();
-notices.restore();
+route().then(notices.restore);
 turn.resume();

@@ -26,6 +26,7 @@ export const answerable = () => (open?.asProposed ? open.id : "");
 
 /** Make way for a new turn, which has closed the offer that it `answered`. */
 export function clear(answered = open?.id) {
+  if (!open) delete sessionStorage.offer; // One that is still being restored.
   for (const each of [...dock.children]) if (each !== open?.element || open.id === answered) remove(each);
 }
 

@@ -45,7 +45,7 @@ def test_a_tune_serves_its_scope_alone_and_erasure_reaches_all_but_its_weights(d
     assert not (db.parent / "cache/examples").exists()
     assert not (db.parent / "cache/replies").exists()
 
-    pagefault_json("adapters", "mine", "--use", 1)
+    assert "of your 3 questions right" in pagefault("adapters", "mine", "--use", 1).stdout
     with running(adapter=str(tiny_adapter)) as daemon:
         for scope, folder in ((SCOPE, adapter.folder), ("user:bob", tiny_adapter)):
             daemon.post("/turn", json={"text": GYM}, params={"scope": scope})

@@ -93,7 +93,7 @@ def test_every_control_has_a_name_and_fits_a_phone(page, daemon):
     page.set_viewport_size(PHONE)
     open_app(page, daemon)
     say(page, "What is my key?").locator("summary").click()
-    expect(page.locator(".trace .record")).to_be_visible()
+    expect(page.locator(".trace .prompt")).to_be_visible()
     page.get_by_label("Privacy mode").select_option("paused")
     ready = {
         "Chat": ".trace",

@@ -117,7 +117,7 @@ def test_a_paused_memory_says_that_nothing_is_kept(page, daemon, api):
     expect(page.locator("#banner")).to_contain_text("paused")
     reply = say(page, "My bike is teal.")
     expect(reply.get_by_text("Not kept: memory is paused")).to_be_visible()
-    expect(reply).not_to_contain_text("I'll remember")
+    expect(reply.locator(".prose")).to_have_text("Got it. I'll remember that.")
 
 
 def test_a_trace_opens_in_view(page, daemon):
@@ -133,7 +133,7 @@ def test_a_corrected_message_keeps_its_place_and_is_formed_again(page, daemon, a
     said["metadata"] = {"said_to": api.model}
     store(daemon, [Memory(text, **said) for text in ("My gym locker is 5821.", "Hello", "Thanks")])
     daemon.set(forming=True)
-    api.replies.append("detail | gym locker | 7305")
+    api.replies.append("gym | locker | 7305")
     open_app(page, daemon)
     stamp = page.locator(".said .stamp").first
     stamp.press("Enter")
@@ -191,6 +191,14 @@ def test_settings_follow_a_change_made_elsewhere(page, daemon):
     daemon.set(handlers=["calc"])
     poll(page)
     expect(page.get_by_role("checkbox", name="Calculator")).to_be_checked()
+
+
+def test_a_model_that_forms_nothing_says_so(page, daemon):
+    daemon.say("My bike is teal.")
+    daemon.engine.call(lambda worker: setattr(worker, "not_forming", "It is too small.")).result()
+    for view in ("memory", "settings"):
+        page.goto(f"{daemon.url}#{view}")
+        expect(page.locator(f"#{view}").get_by_text("It is too small.")).to_be_visible()
 
 
 def test_search_shows_only_matches_in_pages(page, daemon):
