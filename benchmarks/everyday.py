@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from ..data_prep.conversation import Conversation, Question, open_conversation
-from ..evaluation.trials import PEOPLE, open_trials
-from ..kernel import Kernel, Limits, Window
+from ..data_prep.conversation import Conversation, open_conversation
+from ..evaluation.trials import PEOPLE, Trial, open_trials
+from ..kernel import Limits, Window
 from ..kernel.paging.models import Embedder
 from ..kernel.window import CountTokens
 from .tables import Table, percent
 
 SMALL = Limits(memories=6, tokens=380)  # The small preset's.
+BEST_HIT, ALL_EVIDENCE = "the best hit is evidence", "holds all evidence"
+FULL = "the window is full"
 SHOWN_AS_LATER = "changed fact: the newest is loaded and shown as later"
 WRONGLY_MARKED = "unrelated statements shown as a change"
 
@@ -25,7 +27,7 @@ def run(
     outcomes: dict[str, list[float]] = defaultdict(list)
     with open_trials({PEOPLE: people}, embedder, count_tokens) as trials:
         for trial in trials:
-            for measure, outcome in judge(trial.kernel, trial.conversation, trial.question, limits):
+            for measure, outcome in judge(trial, limits):
                 outcomes[measure].append(outcome)
     rows: dict[str, list[float | None]] = {
         measure: [percent(found), len(found)] for measure, found in sorted(outcomes.items())
@@ -34,12 +36,14 @@ def run(
     return Table(title, ["%", "cases"], rows)
 
 
-def judge(
-    kernel: Kernel, person: Conversation, question: Question, limits: Limits
-) -> Iterator[tuple[str, bool]]:
-    window = kernel.page(question.text, limits.memories, limits.tokens, today=person.today)
+def judge(trial: Trial, limits: Limits) -> Iterator[tuple[str, bool]]:
+    person, question = trial.conversation, trial.question
+    window, hits = trial.explain(limits.memories, limits.tokens)
     loaded = {memory.id for memory in window.memories}
-    yield f"holds all evidence: {question.category}", loaded.issuperset(question.evidence)
+    yield BEST_HIT, bool(hits) and hits[0].memory.id in question.evidence
+    yield FULL, len(loaded) >= limits.memories
+    for measure in (ALL_EVIDENCE, f"{ALL_EVIDENCE}: {question.category}"):
+        yield measure, loaded.issuperset(question.evidence)
     newest = question.evidence[-1]
     stale = {old for old, new in person.all_changes if new == newest}
     if question.category == "changed" and stale:  # Some only put the assistant right.

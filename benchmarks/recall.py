@@ -1,32 +1,33 @@
 """Evidence recall: the share of a question's evidence that its window holds, averaged over questions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ..data_prep.conversation import Conversation
 from ..data_prep.words import topic_of
+from ..evaluation.baselines import rankings
 from ..evaluation.trials import (
-    CHATS,
+    BURSTS,
     CROWDED,
     LIVES,
     LOCOMO,
     LONGMEMEVAL,
+    MESSY,
     MOLWENI,
     NOTES,
     PEOPLE,
     SQUAD,
+    Sources,
     Trial,
     open_trials,
 )
-from ..jobs.fit_network import fit_network_folds
-from ..jobs.fitting import modes
+from ..jobs.refit import fit_ranker, modes
 from ..kernel import Limits, Window
 from ..kernel.paging.models import Embedder
-from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
+from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS
 from ..kernel.window import CountTokens
-from .baselines import baselines
 from .tables import Table, percent
 
 # For each column: the source, the category if only one, and the window's size in memories.
@@ -35,9 +36,10 @@ COLUMNS = {
     "LoCoMo in 30": (LOCOMO, None, 30),
     "multi-hop in 30": (LOCOMO, "multi-hop", 30),
     "LongMemEval": (LONGMEMEVAL, None, 30),
-    "chats in 4": (CHATS, None, 4),
+    "in bursts, in 30": (BURSTS, None, 30),
     "notes in 2": (NOTES, None, 2),
     "people in 6": (PEOPLE, None, 6),
+    "messy people in 8": (MESSY, None, 8),
     "in long histories": (CROWDED, None, 6),
     "changing lives in 6": (LIVES, None, 6),
     "SQuAD in 3": (SQUAD, None, 3),
@@ -45,66 +47,58 @@ COLUMNS = {
 }
 LOADED = "LoCoMo loaded of 30"  # The mean number of memories.
 _ABLATED = ("LoCoMo in 10", "LoCoMo in 30", "people in 6")
-_FIRST_PAGES = {LOCOMO: 12, CHATS: 4}  # Small, so that there are misses to rescue.
+_FIRST_PAGES = {LOCOMO: 12, MESSY: 4}  # Small, so that there are misses to rescue.
 _LABELS = {KEYWORDS: "pager, keywords only", EMBEDDINGS: "pager"}
 
 Row = list[float | None]
 
 
 def run(
-    conversations: Mapping[str, Sequence[Conversation]],
+    conversations: Sources,
     embedder: Embedder | None,
     count_tokens: CountTokens,
     *,
-    ablate: bool = True,
+    shipped: bool = False,
+    ablate: bool = False,
     on_step: Callable[[str], None] = lambda step: None,
 ) -> list[Table]:
-    """Every figure comes from weights fitted without the question's conversation, or any of Molweni."""
+    """With the `shipped` ranker, or one fitted without the question's conversation and without Molweni."""
     rows: dict[str, Row] = {}
     ablations = []
     for mode, encoder in modes(embedder).items():
         on_step(f"Ranking with {mode}")
         with open_trials(conversations, encoder, count_tokens) as trials:
-            rankers = fit_network_folds([trial for trial in trials if trial.source != MOLWENI])
-            rows |= _compare(trials, _LABELS[mode], rankers, with_baselines=encoder is embedder)
+            if not shipped:
+                cross_validate(trials, mode)
+            rows |= compare(trials, _LABELS[mode], with_baselines=encoder is embedder)
             if encoder is embedder:
-                counts, reloads = _counts(trials), _reloads(trials, rankers)
+                counts, reloads = _counts(trials), _reloads(trials)
             if ablate:
-                ablations.append(_ablation(trials, _LABELS[mode], rankers))
-    title = f"Evidence recall (%), cross-validated, within {Limits.tokens:,} tokens"
+                ablations.append(_ablation(trials, mode))
+    weights = "of the shipped weights" if shipped else "cross-validated"
+    title = f"Evidence recall (%), {weights}, within {Limits.tokens:,} tokens"
     return [Table(title, [*COLUMNS, LOADED], _baselines_first(rows) | counts), reloads, *ablations]
 
 
-def run_shipped(
-    conversations: Mapping[str, Sequence[Conversation]], embedder: Embedder | None, count_tokens: CountTokens
-) -> list[Table]:
-    """With the shipped weights, for conversations that they were not fitted on."""
-    rows: dict[str, Row] = {}
-    for mode, encoder in modes(embedder).items():
-        with open_trials(conversations, encoder, count_tokens) as trials:
-            ranker = shipped_rankers()[mode]
-            rankers = {trial.fold: ranker for trial in trials}
-            rows |= _compare(trials, _LABELS[mode], rankers, with_baselines=encoder is embedder)
-            counts = _counts(trials)
-    return [
-        Table(
-            "Evidence recall (%) of the shipped weights", [*COLUMNS, LOADED], _baselines_first(rows) | counts
-        )
-    ]
+def cross_validate(trials: Sequence[Trial], mode: str) -> None:
+    """Give each trial's kernel a ranker that has seen nothing of its fold."""
+    for fold in {trial.fold for trial in trials}:
+        ranker = fit_ranker([each for each in trials if each.fold != fold and each.source != MOLWENI])
+        for trial in trials:
+            if trial.fold == fold:
+                trial.kernel.pager.rankers = {**trial.kernel.pager.rankers, mode: ranker}
 
 
-def _compare(
-    trials: Sequence[Trial], label: str, rankers: Mapping[int, Ranker], *, with_baselines: bool
-) -> dict[str, Row]:
+def compare(trials: Sequence[Trial], label: str, *, with_baselines: bool) -> dict[str, Row]:
     recalls: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        ranked = baselines(trial.kernel, trial.question.text) if with_baselines else {}
+        ranked = rankings(trial.kernel, trial.question.text) if with_baselines else {}
         for column, limit in _columns_of(trial):
-            windows = {name: trial.kernel.pack(found, limit, Limits.tokens) for name, found in ranked.items()}
-            for name, window in (windows | {label: trial.page(rankers[trial.fold], limit)}).items():
-                recalls[name][column].append(trial.recall(window.memories))
+            windows = {name: found[:limit] for name, found in ranked.items()}
+            for name, loaded in (windows | {label: trial.page(limit).memories}).items():
+                recalls[name][column].append(trial.recall(loaded))
                 if column == "LoCoMo in 30":
-                    recalls[name][LOADED].append(len(window.memories) / 100)
+                    recalls[name][LOADED].append(len(loaded) / 100)
     return {
         name: [percent(found[column]) for column in (*COLUMNS, LOADED)] for name, found in recalls.items()
     }
@@ -125,13 +119,13 @@ def _baselines_first(rows: dict[str, Row]) -> dict[str, Row]:
     return dict(sorted(rows.items(), key=lambda row: row[0] in _LABELS.values()))
 
 
-def _reloads(trials: Sequence[Trial], rankers: Mapping[int, Ranker]) -> Table:
+def _reloads(trials: Sequence[Trial]) -> Table:
     """The topic is the one that data prep would teach the model to ask for."""
     outcomes: dict[str, list[tuple[bool, bool]]] = defaultdict(list)
     for trial in trials:
         if trial.source not in _FIRST_PAGES:
             continue
-        question, window = trial.question, trial.page(rankers[trial.fold], _FIRST_PAGES[trial.source])
+        question, window = trial.question, trial.page(_FIRST_PAGES[trial.source])
         loaded = {memory.id for memory in window.memories}
         if missing := [place for place, id in enumerate(question.evidence) if id not in loaded]:
             topics = question.topics or (topic_of(question.text),)
@@ -158,10 +152,10 @@ def _rescues(trial: Trial, window: Window, topic: str | None) -> bool:
     return trial.recall(reload.memories) > 0
 
 
-def _ablation(trials: Sequence[Trial], label: str, rankers: Mapping[int, Ranker]) -> Table:
+def _ablation(trials: Sequence[Trial], mode: str) -> Table:
     """Each signal, and each family of signals, made the same for all of a question's candidates."""
-    trials = [trial for trial in trials if trial.candidates.seqs and trial.source in (LOCOMO, PEOPLE)]
-    names = trials[0].candidates.names if trials else []
+    trials = [trial for trial in trials if trial.readings and trial.source in (LOCOMO, PEOPLE)]
+    names = trials[0].readings[0].names if trials else []
     families = {
         f"all {family}*": family for family in ("keywords", "coverage", "meaning", "like", "speaker", "date")
     }
@@ -172,10 +166,10 @@ def _ablation(trials: Sequence[Trial], label: str, rankers: Mapping[int, Ranker]
     for case, masked in cases.items():
         recalls = defaultdict(list)
         for trial in trials:
-            values = trial.candidates.values.copy()
-            values[masked] = values[masked].mean(axis=1, keepdims=True)
-            found = trial.relevant[np.argsort(-rankers[trial.fold].score(names, values), kind="stable")]
+            values = trial.readings[0].values
+            blind = replace(trial.readings[0], values=np.where(masked, values.mean(axis=0), values))
+            found = trial.relevant[np.argsort(-trial.kernel.pager.rankers[mode].score(blind), kind="stable")]
             for column, limit in _columns_of(trial):
                 recalls[column].append(found[:limit].sum() / len(trial.question.evidence))
         rows[case] = [percent(recalls[column]) for column in _ABLATED]
-    return Table(f"Recall (%) of the {label} by rank alone, blind to a signal", list(_ABLATED), rows)
+    return Table(f"Recall (%) of the {_LABELS[mode]} by rank alone, blind to a signal", list(_ABLATED), rows)

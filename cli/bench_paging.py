@@ -25,7 +25,7 @@ LongMemEval = Annotated[
     Path | None,
     Option(envvar="PAGEFAULT_LONGMEMEVAL", help="LongMemEval-S, or a slice of it. Default: none."),
 ]
-Sizes = Annotated[list[int] | None, Option(min=1, help="Repeat it. Default: 1,000 to 1,000,000.")]
+Sizes = Annotated[list[int] | None, Option(min=1, help="Messages in the timed store. Repeat it.")]
 Tokenizer = Annotated[str, Option(help="The model whose tokens the budget counts, or 'none' to estimate.")]
 
 
@@ -47,7 +47,7 @@ def recall(
 
     encoder, count = _embedder(embedder), _counter(tokenizer)
     if held_out:
-        tables = recall.run_shipped({trials.LOCOMO: _read(locomo, None)[0][:1]}, encoder, count)
+        tables = recall.run({trials.LOCOMO: _read(locomo, None)[0][:1]}, encoder, count, shipped=True)
     else:
         sources = _sources(locomo, longmemeval, corpora)
         tables = recall.run(sources, encoder, count, ablate=ablation, on_step=note)
@@ -61,22 +61,19 @@ def everyday(
     corpora: Corpora = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
     tokenizer: Tokenizer = TOKENIZER,
-    model: ModelName = None,
     size: Sizes = None,
     save: Save = None,
     as_json: AsJson = False,
 ) -> None:
-    """How memory does on a person's own chat, in one table: changes, recall, forming and time."""
-    from ..benchmarks import paging_speed, scorecard
-    from ..inference.generation import LocalModel
+    """How the pager does on what it was not fitted on, in one table: best hits, changes, recall and time."""
+    from ..benchmarks import scorecard
 
     tables = scorecard.run(
         _sources(locomo, longmemeval, corpora),
         _embedder(embedder),
         _counter(tokenizer),
-        model=LocalModel.open(model),
         corpora=corpora,
-        sizes=size or paging_speed.SIZES,
+        sizes=size or scorecard.SIZES,
         on_step=note,
     )
     show_tables(tables, save, as_json)
@@ -92,15 +89,15 @@ def refit(
 ) -> None:
     """Fit the pager's ranker and linker."""
     from ..jobs.refit import refit
-    from ..kernel.paging.ranker import NETWORKS
+    from ..kernel.paging.ranker import WEIGHTS
 
     if None in (longmemeval, corpora) and to is None:
         raise PagefaultError(
             "Without --longmemeval and --corpora the weights would forget long replies and people's own "
             "questions. Give both, or --out."
         )
-    refit(_sources(locomo, longmemeval, corpora), _embedder(embedder), to or NETWORKS)
-    note(f"Wrote {to or NETWORKS}.")
+    refit(_sources(locomo, longmemeval, corpora), _embedder(embedder), to or WEIGHTS, note)
+    note(f"Wrote {to or WEIGHTS}.")
 
 
 @app.command()
@@ -172,11 +169,11 @@ def _sources(
 ) -> dict[str, Sequence["Conversation"]]:
     from ..data_prep.molweni import FILE, read_molweni
     from ..data_prep.squad import read_squad
-    from ..evaluation.trials import MOLWENI, mixed_sources
+    from ..evaluation.trials import MOLWENI, sources
 
     squad = read_squad(corpora / "squad2-dev-half.json.gz", paragraphs=12) if corpora else []
     molweni = [read_molweni(corpora / FILE)] if corpora else []
-    return mixed_sources(*_read(locomo, longmemeval), squad) | {MOLWENI: molweni}
+    return sources(*_read(locomo, longmemeval), squad) | {MOLWENI: molweni}
 
 
 def _embedder(name: str) -> "Encoder | None":

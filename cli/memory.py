@@ -10,7 +10,6 @@ from typer import Argument, Option, Typer
 from ..kernel import Memory, PagefaultError
 from ..kernel.files import parse_json
 from ..kernel.memory import DETAIL, MAX_CHARACTERS
-from ..kernel.search import search
 from ..kernel.text.encoding import printable, trimmed
 from . import memory_backup, memory_erase, memory_transfer
 from .memory_output import report, show_all, show_one
@@ -156,7 +155,7 @@ def search_memories(
 ) -> None:
     """Find memories with the pager's ranking, best first."""
     with open_existing(db, scope, embedder) as kernel:
-        show_all(search(kernel, query, limit, superseded=with_old), as_json)
+        show_all(kernel.search(query, limit, superseded=with_old), as_json)
 
 
 @app.command()

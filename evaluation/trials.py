@@ -10,20 +10,23 @@ from numpy.typing import NDArray
 
 from ..data_prep.conversation import Conversation, Question, open_conversation
 from ..data_prep.people import changing_lives, read_people
-from ..data_prep.synthetic import generate_chats
-from ..kernel import Kernel, Limits, Memory, PagefaultError, Window
+from ..kernel import Hit, Kernel, Limits, Memory, PagefaultError, Request, Window
 from ..kernel.paging.candidates import Candidates
 from ..kernel.paging.models import Embedder
-from ..kernel.paging.ranker import Ranker
+from ..kernel.text.sentences import sentences
+from ..kernel.text.words import stems
 from ..kernel.window import CountTokens
 
-LOCOMO, LONGMEMEVAL, CHATS, NOTES = "LoCoMo", "LongMemEval", "generated chats", "bare notes"
-PEOPLE, LIVES, CROWDED, SQUAD = "people", "changing lives", "people in long histories", "SQuAD"
+LOCOMO, BURSTS, LONGMEMEVAL, SQUAD = "LoCoMo", "LoCoMo in bursts", "LongMemEval", "SQuAD"
+PEOPLE, MESSY, LIVES = "people", "messy people", "changing lives"
+CROWDED, NOTES = "people in long histories", "bare notes"
 MOLWENI = "Molweni"  # Only ever measured on.
-FOLDS = 9  # LoCoMo's conversations 1 to 9 are a fold each.
+FOLDS = 3
 
-_CHATS = 54
-_SEED = 7001  # Not one that data prep uses.
+Sources = Mapping[str, Sequence[Conversation]]
+
+_OTHER_SESSIONS = 4  # Of a LongMemEval history. The rest would take most of a refit's time.
+_AS_NOTES = 24  # People.
 
 
 @dataclass(frozen=True)
@@ -34,23 +37,37 @@ class Trial:
     question: Question
     kernel: Kernel
 
+    @property
+    def request(self) -> Request:
+        """A follow-up comes with the turns that it follows."""
+        recent, asked = list[Memory](), self.question
+        while asked.follows:
+            asked = asked.follows
+            reply = Memory(asked.reply or "I don't know.", source_role="assistant")
+            recent[:0] = Memory(asked.text, source_role="user"), reply
+        return Request(self.question.text, Limits.memories, recent, self.conversation.today)
+
     @cached_property
-    def candidates(self) -> Candidates:
-        text, today = self.question.text, self.conversation.today
-        found = self.kernel.pager.candidates(text, today=today)
+    def readings(self) -> list[Candidates]:
+        found = self.kernel.pager.readings(self.request)
         if (vectors := self.kernel.pager.vectors) and vectors.problem:
             raise PagefaultError(vectors.problem)  # The figures would be those of keywords alone.
         return found
 
     @cached_property
     def relevant(self) -> NDArray[np.bool_]:
-        """Which of the candidates are evidence."""
-        return np.isin(self.candidates.seqs, list(self.kernel.store.seqs(self.question.evidence).values()))
+        """Which of the likeliest reading's candidates are evidence."""
+        evidence = list(self.kernel.store.seqs(self.question.evidence).values())
+        return np.isin(self.readings[0].seqs if self.readings else [], evidence)
 
-    def page(self, ranker: Ranker, limit: int = Limits.memories) -> Window:
-        """Through the kernel's front door, as chat does."""
-        self.kernel.pager.rankers = dict.fromkeys(self.kernel.pager.rankers, ranker)
-        return self.kernel.page(self.question.text, limit, Limits.tokens, today=self.conversation.today)
+    def explain(self, limit: int, budget: int = Limits.tokens) -> tuple[Window, list[Hit]]:
+        """Through the kernel's front door, as chat does. The recent turns take none of the `limit`."""
+        asked = self.request
+        limit += len(asked.recent)
+        return self.kernel.explain(asked.question, limit, budget, recent=asked.recent, today=asked.today)
+
+    def page(self, limit: int) -> Window:
+        return self.explain(limit)[0]
 
     def recall(self, loaded: Iterable[Memory]) -> float:
         evidence = self.question.evidence
@@ -58,29 +75,53 @@ class Trial:
 
 
 def sources(
-    locomo: Sequence[Conversation], longmemeval: Sequence[Conversation]
-) -> dict[str, Sequence[Conversation]]:
-    """What the ranker of version 1 was fitted on. Conversation 0 of LoCoMo is held out."""
-    chats = generate_chats(_CHATS, _SEED)
-    return {
-        LOCOMO: locomo[1:],
-        LONGMEMEVAL: longmemeval,
-        CHATS: chats,
-        NOTES: [_as_notes(chat) for chat in chats],
-    }
-
-
-def mixed_sources(
     locomo: Sequence[Conversation], longmemeval: Sequence[Conversation], squad: Sequence[Conversation] = ()
 ) -> dict[str, Sequence[Conversation]]:
-    """What version 2 is fitted on: also short, misspelt chat with an assistant, and questions by people."""
-    people = read_people()
-    return sources(locomo, longmemeval) | {
-        PEOPLE: people,
+    """What the pager is fitted on. Conversation 0 of LoCoMo is held out."""
+    people, histories = read_people(), [_shortened(each) for each in longmemeval]
+    tidy = [each for each in people if not each.messy]
+    return {
+        LOCOMO: locomo[1:],
+        BURSTS: [in_bursts(each) for each in locomo[1 : 1 + FOLDS]],
+        LONGMEMEVAL: histories,
+        PEOPLE: tidy,
+        MESSY: [each for each in people if each.messy],
         LIVES: changing_lives(),
-        CROWDED: crowded(people, longmemeval),
+        CROWDED: crowded(tidy, histories),
+        NOTES: [_as_notes(each) for each in tidy[:_AS_NOTES]],
         SQUAD: squad,
     }
+
+
+def in_bursts(chat: Conversation) -> Conversation:
+    """Each sentence as a message of its own, as people send them. Those with the answer are the evidence."""
+    parts = {
+        memory.id: [
+            replace(memory, content=text.strip(), id=f"{memory.id}/{number}")
+            for number, text in enumerate(sentences(memory.content.strip()))
+        ]
+        for memory in chat.memories
+    }
+
+    def evidence(question: Question) -> Iterator[str]:
+        asked = stems(question.text)
+        answer = stems(question.answer or "") - asked
+        for id in question.evidence:
+            best = max(parts[id], key=lambda part: len(stems(part.content) & (asked | answer)))
+            yield from (part.id for part in parts[id] if part is best or stems(part.content) & answer)
+
+    questions = [replace(each, evidence=tuple(evidence(each))) for each in chat.questions]
+    return replace(chat, memories=[part for each in parts.values() for part in each], questions=questions)
+
+
+def _shortened(history: Conversation) -> Conversation:
+    cited = {id for question in history.questions for id in question.evidence}
+    needed = {each.session_id for each in history.memories if each.id in cited}
+    others = list(
+        dict.fromkeys(each.session_id for each in history.memories if each.session_id not in needed)
+    )
+    kept = needed.union(others[:: max(len(others) // _OTHER_SESSIONS, 1)][:_OTHER_SESSIONS])
+    return replace(history, memories=[each for each in history.memories if each.session_id in kept])
 
 
 def crowded(people: Sequence[Conversation], histories: Sequence[Conversation]) -> list[Conversation]:
@@ -98,9 +139,7 @@ def _interleaved(person: Conversation, history: Conversation) -> Conversation:
 
 @contextmanager
 def open_trials(
-    conversations: Mapping[str, Sequence[Conversation]],
-    embedder: Embedder | None,
-    count_tokens: CountTokens,
+    conversations: Sources, embedder: Embedder | None, count_tokens: CountTokens
 ) -> Iterator[list[Trial]]:
     """A trial for each answerable question that cites evidence. A conversation lies in one fold."""
     trials = []
@@ -123,4 +162,6 @@ def _is_scored(question: Question) -> bool:
 def _as_notes(chat: Conversation) -> Conversation:
     """What the user said, with no speaker, session or date."""
     notes = [Memory(memory.content, memory.id) for memory in chat.memories if memory.source_role == "user"]
-    return replace(chat, memories=notes)
+    return replace(
+        chat, memories=notes, questions=[q for q in chat.questions if q.category in ("plain", "changed")]
+    )

@@ -16,7 +16,7 @@ _BATCH_TOKENS = 512 if linux.ACTIVE else 8192  # A CPU is fastest while a batch 
 
 
 @dataclass(frozen=True)
-class Config:
+class BertConfig:
     vocab_size: int
     hidden_size: int
     intermediate_size: int
@@ -28,7 +28,7 @@ class Config:
 
 
 class Embeddings(nn.Module):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: BertConfig) -> None:
         super().__init__()
         self.word_embeddings = nn.Embedding(config.vocab_size, config.hidden_size)
         self.position_embeddings = nn.Embedding(config.max_position_embeddings, config.hidden_size)
@@ -41,7 +41,7 @@ class Embeddings(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, inputs: int, config: Config) -> None:
+    def __init__(self, inputs: int, config: BertConfig) -> None:
         super().__init__()
         self.dense = nn.Linear(inputs, config.hidden_size)
         self.LayerNorm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
@@ -51,7 +51,7 @@ class Residual(nn.Module):
 
 
 class Layer(nn.Module):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: BertConfig) -> None:
         super().__init__()
         width, self.heads = config.hidden_size, config.num_attention_heads
         projections = {name: nn.Linear(width, width) for name in ("query", "key", "value")}
@@ -70,7 +70,7 @@ class Layer(nn.Module):
 
 
 class Bert(nn.Module):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: BertConfig) -> None:
         super().__init__()
         self.config = config
         self.embeddings = Embeddings(config)
@@ -91,7 +91,7 @@ def load_bert(folder: Path) -> tuple[Bert, dict[str, mx.array]]:
     if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
         raise PagefaultError(f"{folder} is not a BERT encoder: its type is {config.get('model_type')!r}.")
     try:
-        bert = Bert(Config(**{field.name: config[field.name] for field in fields(Config)}))
+        bert = Bert(BertConfig(**{field.name: config[field.name] for field in fields(BertConfig)}))
         tensors: Any = mx.load(str(folder / "model.safetensors"))
         weights = {key.removeprefix("bert."): value.astype(mx.float32) for key, value in tensors.items()}
         weights.pop("embeddings.position_ids", None)

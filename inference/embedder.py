@@ -18,6 +18,10 @@ from .hub import model_folder
 from .remote import RemoteEmbedder
 
 DEFAULT_EMBEDDER = "intfloat/e5-small-v2"
+_ALIASES = {
+    "default": DEFAULT_EMBEDDER,
+    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 MAX_TOKENS = 128  # The opening of a message says what it is about, and keywords cover the rest.
 
 
@@ -30,6 +34,8 @@ class SentenceEncoder:
         self.bert, _ = load_bert(folder)
         self.tokenizer = load_tokenizer(folder, min(MAX_TOKENS, self.bert.config.max_position_embeddings))
         self.wants_prefix = "e5" in Path(name).name.lower().split("-")  # E5 models are trained with one.
+        pieces = self.tokenizer.get_vocab()
+        self.latin_only = sum(map(str.isascii, pieces)) > 0.9 * len(pieces)
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         prefix = ("query: " if query else "passage: ") if self.wants_prefix else ""
@@ -45,7 +51,7 @@ def load_embedder(name: str = "default") -> Embedder:
     """The `embedder` entry point, through which the kernel finds this module."""
     if is_remote(name):
         return RemoteEmbedder(name)
-    return SentenceEncoder(DEFAULT_EMBEDDER if name == "default" else name)
+    return SentenceEncoder(_ALIASES.get(name, name))
 
 
 def load_tokenizer(folder: Path, max_tokens: int) -> Any:

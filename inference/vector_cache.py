@@ -4,7 +4,6 @@ Never wrap the embedder of a user's own store in this: erasing a memory does not
 """
 
 import hashlib
-import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..kernel.files import home
 from ..kernel.paging.models import Embedder
+from ..kernel.store.vector_file import VectorFile
 
 _CHUNK = 128  # Texts between saves, so that an interrupted run loses little.
 
@@ -20,24 +20,21 @@ _CHUNK = 128  # Texts between saves, so that an interrupted run loses little.
 class CachedEmbedder:
     def __init__(self, embedder: Embedder) -> None:
         self.embedder, self.name = embedder, embedder.name
+        self.latin_only = getattr(embedder, "latin_only", False)
         self.path = home() / "cache" / "vectors.db"
-        self.path.parent.mkdir(parents=True, exist_ok=True)
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         keys = {text: hashlib.sha256(ascii((self.name, query, text)).encode()).digest() for text in texts}
-        with closing(sqlite3.connect(self.path, timeout=60)) as db:
-            db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
-            found = {
-                text: row[0]
-                for text, key in keys.items()
-                for row in db.execute("SELECT vector FROM vectors WHERE key = ?", (key,))
-            }
-            missing = sorted(keys.keys() - found.keys(), key=lambda text: (len(text), text))
+        with closing(VectorFile(self.path)) as file:
+            found = file.read(keys.values())
+            missing = sorted(
+                (text for text in keys if keys[text] not in found), key=lambda text: (len(text), text)
+            )
             for start in range(0, len(missing), _CHUNK):
                 chunk = missing[start : start + _CHUNK]
                 vectors = np.asarray(self.embedder.embed(chunk, query=query), np.float32)
-                found.update(zip(chunk, map(bytes, vectors), strict=True))
-                with db:
-                    rows = [(keys[text], found[text]) for text in chunk]
-                    db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
-        return np.array([np.frombuffer(found[text], np.float32) for text in texts], np.float32)
+                file.write(
+                    made := {keys[text]: bytes(vector) for text, vector in zip(chunk, vectors, strict=True)}
+                )
+                found |= made
+        return np.array([np.frombuffer(found[keys[text]], np.float32) for text in texts], np.float32)

@@ -1,34 +1,185 @@
-"""Fitting all of version 2's weights, and writing them where the pager reads them."""
+"""Fitting the pager's ranker and linker, and writing them where the pager reads them."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
+
 from ..data_prep.conversation import Conversation
-from ..evaluation.trials import mixed_sources
+from ..evaluation.trials import (
+    BURSTS,
+    CROWDED,
+    LIVES,
+    LOCOMO,
+    LONGMEMEVAL,
+    MESSY,
+    MOLWENI,
+    NOTES,
+    PEOPLE,
+    SQUAD,
+    Sources,
+    Trial,
+    open_trials,
+    sources,
+)
+from ..kernel import PagefaultError
 from ..kernel.files import write_text
-from ..kernel.paging.linker import shipped_linkers
+from ..kernel.paging.catalog import Floats
+from ..kernel.paging.links import Link, Linker, shipped_linkers, tabulate
 from ..kernel.paging.models import Embedder
-from ..kernel.paging.ranker import Network, Ranker, shipped_rankers
-from .fit_linker import fit_linkers
-from .fit_network import fit_networks
+from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Network, Ranker, shipped_rankers
+from ..kernel.paging.signals import around
+from ..kernel.paging.vectors import passage
+from .fit_network import Schedule, fit_network, mx
+
+# What one question counts for. LongMemEval has few, and generated ones are many and alike.
+RANKING = {LOCOMO: 1.0, BURSTS: 0.6, LONGMEMEVAL: 3.0, SQUAD: 0.3}
+RANKING |= {PEOPLE: 0.3, MESSY: 1.0, LIVES: 0.1, CROWDED: 0.35, NOTES: 0.1}
+# Next to nothing changes in LoCoMo, so it shows what mere likeness looks like.
+LINKING = {PEOPLE: 1.0, MESSY: 2.0, LIVES: 0.7, CROWDED: 0.7, NOTES: 0.7, LOCOMO: 0.5, BURSTS: 0.5}
+RANKER = Schedule()
+LINKER = Schedule(members=2, units=32, epochs=5, batch=512, rate=0.01, decay=0.1, least_spread=0.4)
+FIXED = {"speaker_rarity": 1.0}  # Bayes' rule gives it, and the data has too few speakers to teach it.
+
+_HARD, _SAMPLED = 28, 20  # Past a question's best candidates, a sample stands for the rest.
+_PHRASES = 500  # The commonest.
+_COMPONENTS = 64
+_LINKED_QUESTIONS = 60  # Of one conversation.
+_UNRELATED = 6  # One in so many of the plainly unrelated pairs stands for the rest.
+_UNASKED = 3  # For one question in so many, links are also sought as if there were none.
+
+Example = tuple[Link, tuple[float, float], float]  # Whether it belongs, whether it replaces, and its weight.
 
 
-def refit(conversations: Mapping[str, Sequence[Conversation]], embedder: Embedder | None, out: Path) -> None:
+def refit(
+    conversations: Sources,
+    embedder: Embedder | None,
+    out: Path,
+    on_step: Callable[[str], None] = lambda step: None,
+) -> None:
     """Shipped weights that this embedder has no part in are kept."""
-    rankers = shipped_rankers() | fit_networks(conversations, embedder)
-    linkers = shipped_linkers() | fit_linkers(conversations, embedder, rankers)
+    rankers, linkers = dict(shipped_rankers()), dict(shipped_linkers())
+    fitted = {source: group for source, group in conversations.items() if source != MOLWENI}
+    for mode, encoder in modes(embedder).items():
+        on_step(f"Fitting with {mode}")
+        with open_trials(fitted, encoder, len) as trials:
+            rankers[mode] = fit_ranker(trials)
+            start = unfitted_linker([*fitted[PEOPLE], *fitted[LIVES]], encoder)
+            linkers[encoder.name if encoder else KEYWORDS] = fit_linker(
+                list(link_examples(trials, rankers, start)), start
+            )
+    write_weights(rankers, linkers, out)
+
+
+def write_weights(rankers: Mapping[str, Ranker], linkers: Mapping[str, Linker], out: Path) -> None:
     weights = {
-        "rankers": {name: asdict(each) for name, each in rankers.items() if isinstance(each, Network)},
-        "linkers": {name: asdict(each) for name, each in linkers.items()},
+        part: {name: asdict(each) for name, each in networks.items()}
+        for part, networks in (("rankers", rankers), ("linkers", linkers))
     }
-    write_text(out, json.dumps(weights, separators=(",", ":")) + "\n")
+    text = json.dumps(
+        weights, separators=(",", ":"), default=lambda each: each.astype(float).round(3).tolist()
+    )
+    write_text(out, text + "\n")
 
 
 def networks_without(
     locomo: Sequence[Conversation], held_out_id: str, embedder: Embedder | None
 ) -> dict[str, Ranker]:
     """For evaluating on a conversation that the shipped weights were fitted on."""
-    kept = [*locomo[:1], *(conversation for conversation in locomo[1:] if conversation.id != held_out_id)]
-    return dict(fit_networks(mixed_sources(kept, []), embedder))
+    kept, rankers = [*locomo[:1], *(each for each in locomo[1:] if each.id != held_out_id)], {}
+    for mode, encoder in modes(embedder).items():
+        with open_trials(sources(kept, []), encoder, len) as trials:
+            rankers[mode] = fit_ranker(trials)
+    return rankers
+
+
+def modes(embedder: Embedder | None) -> dict[str, Embedder | None]:
+    return {KEYWORDS: None} if embedder is None else {KEYWORDS: None, EMBEDDINGS: embedder}
+
+
+def fit_ranker(trials: Sequence[Trial], schedule: Schedule = RANKER) -> Ranker:
+    """A softmax over each question's candidates should fall on its evidence."""
+    if not (useful := [trial for trial in trials if trial.relevant.any()]):
+        raise PagefaultError("There are no questions with evidence to fit the ranker on.")
+    rough = _fit_lists(useful[::3], None, replace(schedule, members=1, units=8, epochs=3))
+    return _fit_lists(useful, rough, schedule)
+
+
+def _fit_lists(trials: Sequence[Trial], rough: Ranker | None, schedule: Schedule) -> Ranker:
+    rng, names = np.random.default_rng(0), trials[0].readings[0].names
+    fixed = np.array([FIXED.get(name, 0) for name in names], np.float32)
+    values = np.zeros((len(trials), _HARD + _SAMPLED, len(names)), np.float32)
+    targets, offsets = np.zeros(values.shape[:2], np.float32), np.full(values.shape[:2], -1e4, np.float32)
+    for number, trial in enumerate(trials):
+        found = trial.readings[0]
+        scores = rough.score(found) if rough else found.values[:, names.index("keywords")]
+        hard, rest = np.split(np.lexsort((-scores, ~trial.relevant)), [_HARD])
+        rows = np.concatenate([hard, rng.permutation(rest)[:_SAMPLED]])
+        values[number, : len(rows)] = found.values[rows] * (fixed == 0)
+        targets[number, : len(rows)] = (
+            trial.relevant[rows] * RANKING[trial.source] / len(trial.question.evidence)
+        )
+        offsets[number, : len(rows)] = found.values[rows] @ fixed
+        offsets[number, _HARD:] += np.log(max(len(rest) / _SAMPLED, 1))
+
+    def loss(scores: mx.array, targets: mx.array, offsets: mx.array) -> mx.array:
+        logits = scores[..., 0] + offsets
+        return (targets * (mx.logsumexp(logits, axis=-1, keepdims=True) - logits)).sum()
+
+    network = fit_network(names, values, (targets, offsets), loss, 1, schedule)
+    network.hidden[fixed != 0], network.direct[fixed != 0, 0] = 0, fixed[fixed != 0]
+    return Ranker(**vars(network))
+
+
+def unfitted_linker(people: Sequence[Conversation], embedder: Embedder | None) -> Linker:
+    """Only the centre and the axes of the embedder's vectors."""
+    nothing = np.zeros(0, np.float32)
+    linker = Linker(Network([], *[nothing] * 5), nothing, nothing)
+    if not embedder:
+        return linker
+    vectors = embedder.embed(
+        [passage(m) for each in people for m in each.memories if m.source_role == "user"]
+    )
+    centred = around(centre := vectors.mean(axis=0), vectors)
+    return replace(linker, centre=centre, axes=3 * np.linalg.eigh(centred.T @ centred)[1][:, -_COMPONENTS:])
+
+
+def link_examples(trials: Sequence[Trial], rankers: Mapping[str, Ranker], start: Linker) -> Iterator[Example]:
+    """The very pairs that paging puts to the linker, for questions whose changes are known."""
+    for number, trial in enumerate(trials):
+        if trial.source not in LINKING or trial.question.index >= _LINKED_QUESTIONS or not trial.readings:
+            continue
+        pager, chat = trial.kernel.pager, trial.conversation
+        pager.rankers, pager.linkers = rankers, {KEYWORDS: start}
+        beliefs = pager.beliefs(trial.readings)
+        for place in beliefs.anchors():
+            for link in beliefs.search.shortlist(place, beliefs.relevance):
+                needed = set(link.ids) <= set(trial.question.evidence)
+                replaces = link.ids in chat.all_changes
+                yield link, (needed or replaces or link.ids in chat.leans, replaces), LINKING[trial.source]
+            for link in beliefs.search.shortlist(place) if number % _UNASKED == 0 else ():
+                replaces = link.ids in chat.all_changes
+                yield link, (replaces or link.ids in chat.leans, replaces), LINKING[trial.source]
+
+
+def fit_linker(examples: Sequence[Example], start: Linker, schedule: Schedule = LINKER) -> Linker:
+    kept = []
+    for number, (link, truth, weight) in enumerate(examples):
+        if truth[0] or link.signals["shares_a_word"] or link.signals["adjacent"]:
+            kept.append((link, truth, weight))
+        elif number % _UNRELATED == 0:
+            kept.append((link, truth, weight * _UNRELATED))
+    links, truths, weights = zip(*kept, strict=True)
+    counts = Counter(name for link in links for name in link.signals)
+    phrases = [name for name, _ in counts.most_common() if " " in name][:_PHRASES]
+    names = [*sorted(name for name in counts if " " not in name), *phrases]
+    values: Floats = tabulate({name: column for column, name in enumerate(names)}, links)
+
+    def loss(scores: mx.array, truths: mx.array, weights: mx.array) -> mx.array:
+        return (weights[:, None] * (mx.logaddexp(scores, 0) - truths * scores)).sum()
+
+    labels = np.array(truths, np.float32), np.array(weights, np.float32)
+    return replace(start, network=fit_network(names, values, labels, loss, 2, schedule))

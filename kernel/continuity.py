@@ -7,7 +7,6 @@ from .errors import PagefaultError
 from .journal import Journal, open_journal
 from .kernel import Kernel
 from .memory import STATUSES, Memory
-from .search import search
 from .store.database import IN_MEMORY
 from .store.rows import fold
 
@@ -74,7 +73,7 @@ class ContinuityEngine:
 
     def retrieve(self, query: str, limit: int = 3) -> list[Memory]:
         """The current memories that bear most on the query, best first."""
-        return search(self._current(), query, limit)
+        return self._current().search(query, limit)
 
     def close(self) -> None:
         self._kernel.close()

@@ -69,16 +69,8 @@ Driver = Callable[[Searchable, Request], Iterable[Hit]]  # Stored memories, best
 
 
 def conversation(kernel: Searchable, request: Request) -> Iterator[Hit]:
-    """Messages, and the facts and summaries formed from them."""
-    return kernel.pager.hits(
-        request.question,
-        request.wanted,
-        recent=request.recent,
-        today=request.today,
-        exclude=request.exclude,
-        explain=request.explain,
-        depth=request.depth,
-    )
+    """Messages and notes. A formed fact is not among them, and leads to the message that it rests on."""
+    return kernel.pager.hits(request)
 
 
 def in_turn(rankings: Iterable[Iterable[Hit]]) -> Iterator[Hit]:

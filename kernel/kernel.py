@@ -106,6 +106,21 @@ class Kernel:
                 break
         return list(ranked.values())[: max(limit, 0)]
 
+    def search(self, query: str, limit: int, *, superseded: bool = False) -> list[Memory]:
+        """For looking memories up: the best matches, formed ones too, and not what only goes with them.
+
+        A match on an old version finds the current one, and with `superseded` the old one too.
+        """
+        if limit < 0:
+            raise PagefaultError(f"A limit cannot be negative, and this one is {limit}.")
+        request, found = Request(query, limit), dict[int, Memory]()
+        others = (driver(self, request) for driver in self.drivers if driver is not conversation)
+        for hit in in_turn([self.pager.matches(request, outdated=superseded), *others]):
+            if len(found) >= limit:
+                break
+            found |= {each.seq: each.memory for each in (hit, *hit.newer)}
+        return list(found.values())[:limit]
+
     def pack(
         self,
         ranked: Iterable[Memory],

@@ -106,7 +106,7 @@ class Worker:
     def search(self, scope: str, text: str, limit: int) -> tuple[list[Memory], bool]:
         """The best memories, and whether the embedder took part."""
         kernel = self.kernel(scope)
-        found, vectors = kernel.rank(text, limit), kernel.pager.vectors
+        found, vectors = kernel.search(text, limit), kernel.pager.vectors
         return found, bool(vectors and not vectors.problem)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:

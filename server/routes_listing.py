@@ -40,7 +40,7 @@ def search(
             by, why_not = ("meaning", None) if by_meaning else ("keywords", "The embedder failed.")
             return {"memories": records(memories), "by": by, "why": why_not}
     with engine.source.keyword_kernel(context.scope) as kernel:
-        return {"memories": records(kernel.rank(q, limit)), "by": "keywords", "why": why}
+        return {"memories": records(kernel.search(q, limit)), "by": "keywords", "why": why}
 
 
 @router.get("/memory/list", responses=returns(bodies.Listed))

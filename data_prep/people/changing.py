@@ -4,6 +4,7 @@ The rows in `changes/` are model-written, twelve for each of 200 made-up people.
 of the things in `series.toml` several times.
 """
 
+import re
 import tomllib
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
@@ -24,7 +25,26 @@ _REBUTTALS = (
     "That's not right, it is {} now",
     "nope {}",
     "Actually {}",
+    "sorry my mistake, its actually {}",
+    "hm no it should be {}",
+    "thats out of date. {}",
 )
+_SLIPS = (
+    "sorry, {}",
+    "oops I meant {}",
+    "sorry it's {} actually",
+    "wait no. {}",
+    "*{}",
+    "Sorry, make that {}.",
+    "my bad, it's actually {}",
+    "typo, should be {}",
+    "hang on thats wrong its {}",
+    "no sorry {}",
+)
+_HABIT = re.compile(
+    r"[Ii] ((?:drive|work|live|play|take|use|go|have|own|ride|rent|teach|eat|drink) [^,.]+)\.?"
+)
+_ENDINGS = ("I no longer {}.", "I don't {} any more.", "i dont {} anymore", "I used to {}, but not now.")
 
 
 @dataclass
@@ -74,6 +94,10 @@ def _life(name: str, rows: list[list[str]], series: dict[str, Any]) -> Conversat
         elif chance < 0.31:  # The assistant gives the old value, and is put right.
             diary.say(day := diary.after(day), f"{number}?", question, old)
             said.append(diary.say(day + 1e-6, f"{number}!", rng.choice(_REBUTTALS).format(answer)))
+        elif chance < 0.37:  # A slip, put right at once.
+            said.append(diary.say(day + 5e-7, f"{number}!", rng.choice(_SLIPS).format(answer)))
+        elif chance < 0.62 and (restated := _restated(old, Random(old))):
+            said.append(diary.say(diary.after(day, at_once=0.1), f"{number}!", restated))
         else:
             at_once = 0.4 if rebuts(new) or new.lower().startswith(("sorry", "oops", "correction")) else 0.01
             said.append(diary.say(diary.after(day, at_once=at_once), f"{number}!", new))
@@ -86,6 +110,16 @@ def _life(name: str, rows: list[list[str]], series: dict[str, Any]) -> Conversat
     questions += _series(diary, series, len(questions))
     today = _START + timedelta(_DAYS + 1)
     return Conversation(name, diary.memories(), questions, today, tuple(changes), tuple(lookalikes))
+
+
+def _restated(old: str, rng: Random) -> str | None:
+    """A change in the statement's own words, which the rows seldom have: taken back, or with a new number."""
+    if match := _HABIT.fullmatch(old):
+        return rng.choice(_ENDINGS).format(match[1])
+    if len(numbers := re.findall(r"\d+", old)) != 1 or not re.search(r" (?:is|are|costs) ", old):
+        return None
+    new = old.replace(numbers[0], str(int(numbers[0]) + rng.randint(1, max(int(numbers[0]), 4))))
+    return rng.choice([new, new, new.replace(" is ", " is now ", 1), f"{new.rstrip('.')} now"])
 
 
 def _series(diary: _Diary, series: dict[str, Any], index: int) -> list[Question]:

@@ -1,7 +1,7 @@
 """A scope's traits in memory, as columns, so that a question can weigh every memory at once."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ Places = NDArray[np.intp]
 
 RECORD = np.dtype([(name, f"<{code}") for name, code in LAYOUT.items()])
 _TERSE, _BRIEF = 5, 50  # Words.
+_PAUSE = 15 * 60  # Seconds of silence that end a burst.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class View:
     records: NDArray[Any]
     seqs: NDArray[np.int64]  # By row.
     rows: Places  # By place.
+    formed: Places  # The rows of formed facts and summaries. They have no place, and lead to their sources.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,6 +51,27 @@ class View:
         rows = np.minimum(self.seqs.searchsorted(seqs), len(self.seqs) - 1)
         return np.where(self.seqs[rows] == seqs, self._place_of_row[rows], -1)
 
+    def led_to(self, seqs: NDArray[np.int64]) -> Places:
+        """In order, the places of these memories and of those that they lead to."""
+        lenders, borrowers = self.leads
+        led = borrowers[np.isin(self.seqs[lenders], seqs)]
+        return np.union1d(self.places(seqs), led) if len(led) else np.sort(self.places(seqs))
+
+    def summarised(self, seqs: NDArray[np.int64]) -> Places:
+        """The sessions that the summaries among these are of."""
+        summaries, sources = self._summaries
+        return np.unique(self.session[sources[np.isin(self.seqs[summaries], seqs)]])
+
+    def facts_of(self, place: int) -> list[int]:
+        """The seqs of the facts that were formed from it."""
+        facts, sources = self._facts
+        return list(self.seqs[facts[sources == place]].tolist())
+
+    def corrections_of(self, place: int) -> list[int]:
+        """The seqs of the right answers that the user gave to replies that were taken from it."""
+        corrections, corrected = self._corrections
+        return list(self.seqs[corrections[corrected == place]].tolist())
+
     @staticmethod
     def among(places: Places, ordered: Places) -> NDArray[np.bool_]:
         """`np.isin`, in a time that does not grow with `ordered`."""
@@ -67,8 +90,8 @@ class View:
     def halves(self) -> tuple["View", "View"]:
         """The conversation, and what belongs to other drivers."""
         driven = self.flagged(Flag.DRIVEN)
-        return View(self.records, self.seqs, self.rows[~driven]), View(
-            self.records, self.seqs, self.rows[driven]
+        return replace(self, rows=self.rows[~driven]), replace(
+            self, rows=self.rows[driven], formed=self.formed[:0]
         )
 
     @cached_property
@@ -80,6 +103,24 @@ class View:
     def session(self) -> Places:
         """Sessions numbered from 0, by place."""
         return np.cumsum(np.concatenate([[False], ~self.continues]))
+
+    @cached_property
+    def burst(self) -> Places:
+        """Numbered likewise: each run of messages that one speaker sent in one go."""
+        voice = self["speaker"] ^ self.flagged(Flag.ASSISTANT)
+        goes_on = self.continues & (voice[1:] == voice[:-1]) & (np.abs(np.diff(self["at"])) < _PAUSE)
+        return np.cumsum(np.concatenate([[False], ~goes_on]))
+
+    @cached_property
+    def leads(self) -> tuple[Places, Places]:
+        """Rows whose words and meaning count for another memory too, and the place of that one.
+
+        A formed fact leads to its sources, and a question to the "no, 241" that put its answer right.
+        """
+        facts, sources = self._facts
+        return np.concatenate([facts, self.rows[self.rebuttals - 2]]), np.concatenate(
+            [sources, self.rebuttals]
+        )
 
     @cached_property
     def session_starts(self) -> Places:
@@ -146,14 +187,21 @@ class View:
         return self._all_but_the_last(self["copy"] ^ self["day"])
 
     @cached_property
-    def corrections(self) -> dict[int, list[int]]:
-        """From a seq to those of the later statements that correct it."""
-        links: dict[int, list[int]] = {}
-        rows = np.sort(self.rows[self["corrects"] > 0])
-        for seq, *earlier in self.records[["seq", "corrects", "corrects_too"]][rows].tolist():
-            for old in filter(None, earlier):
-                links.setdefault(old, []).append(seq)
-        return links
+    def _facts(self) -> tuple[Places, Places]:
+        return self._about(self.formed[self.records["flags"][self.formed] & Flag.SUMMARY == 0])
+
+    @cached_property
+    def _summaries(self) -> tuple[Places, Places]:
+        return self._about(self.formed[self.records["flags"][self.formed] & Flag.SUMMARY > 0])
+
+    @cached_property
+    def _corrections(self) -> tuple[Places, Places]:
+        return self._about(self.rows[self["about"] > 0])
+
+    def _about(self, rows: Places) -> tuple[Places, Places]:
+        """These rows, once for each memory in view that they are about, and its place."""
+        places = self.locate(np.concatenate([self.records[name][rows] for name in ("about", "about_too")]))
+        return np.tile(rows, 2)[places >= 0], places[places >= 0]
 
     def _all_but_the_last(self, keys: NDArray[np.int64]) -> Places:
         ordered = np.sort(keys)
@@ -198,10 +246,12 @@ class Catalog:
         if self._hidden != frozenset(hidden):
             self._hidden, whole = frozenset(hidden), self._whole
             rows = np.delete(whole.rows, whole.places(np.fromiter(hidden, np.int64)))
-            self._view = View(whole.records, whole.seqs, rows)
+            formed = whole.formed[~np.isin(whole.seqs[whole.formed], list(hidden))]
+            self._view = replace(whole, rows=rows, formed=formed)
         return self._view
 
 
 def _arrange(data: bytes) -> View:
     records = np.frombuffer(data, RECORD)
-    return View(records, records["seq"].copy(), np.argsort(records["session"], kind="stable"))
+    rows, formed = np.argsort(records["session"], kind="stable"), records["flags"] & Flag.FORMED > 0
+    return View(records, records["seq"].copy(), rows[~formed[rows]], np.flatnonzero(formed))

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Embedder(Protocol):
+    """One that knows only the Latin script can say so, with an attribute `latin_only`."""
+
     @property
     def name(self) -> str: ...
 

@@ -9,6 +9,7 @@ from ..profile import Limits
 from ..prompt import LATEST_VERSION, prompt_format
 from ..protocol import defuse
 from ..store import Store
+from ..store.derived import sources
 from ..store.traits import is_formed
 from ..text.distances import Distances
 from ..text.passages import LONG, excerpt
@@ -64,6 +65,7 @@ class Packer:
 
     def pack(self, hits: Iterable[Hit], pinned: Sequence[Hit] = (), recent: Sequence[Memory] = ()) -> Window:
         self.load_pinned(pinned, _PINNED_SHARE)
+        recent = [turn for turn in recent if turn.id not in self._ids]
         self._keep_turns(recent, _RECENT_SHARE)
         self._load_hits(hits)
         self.load_pinned(pinned, 1)
@@ -169,9 +171,7 @@ class Packer:
         self.loaded = [
             (hit, text)
             for hit, text in self.loaded
-            if hit.reason != "pinned"
-            or not is_formed(hit.memory)
-            or words.isdisjoint(hit.memory.metadata["sources"])
+            if hit.reason != "pinned" or not is_formed(hit.memory) or words.isdisjoint(sources(hit.memory))
         ]
         spoken = sum(self.count_tokens(defuse(turn.content)) for turn in self._turns)
         # A tokenizer need not count a text as the sum of its lines, so the whole has the last word.

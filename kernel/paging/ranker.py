@@ -1,75 +1,67 @@
-"""The learned part of paging: from named signals to a score."""
+"""The learned part of paging: from named signals to scores, and from scores to beliefs."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from ..errors import PagefaultError
+from .candidates import Candidates
 from .catalog import Floats
 
-NETWORKS = Path(__file__).with_name("networks.json")
+WEIGHTS = Path(__file__).with_name("networks.json")
 KEYWORDS, EMBEDDINGS = "keywords", "embeddings"
 
 
 @dataclass(frozen=True)
-class Ranker:
-    weights: dict[str, float]
+class Network:
+    """With one hidden layer, so that a signal can count for more in one kind of chat than in another."""
 
-    def score(self, names: list[str], values: Floats) -> Floats:
-        """From (signals, candidates) to a score for each candidate."""
-        return self._vector(names) @ values
+    names: Sequence[str]
+    direct: Floats  # (signals, outputs)
+    hidden: Floats  # (signals, units)
+    bias: Floats  # (units,)
+    output: Floats  # (units, outputs)
+    offset: Floats  # (outputs,)
 
-    def contributions(self, names: list[str], values: Floats) -> Floats:
-        """What each signal adds to each candidate's score, beside the average candidate."""
-        return np.asarray(self._vector(names)[:, None] * (values - values.mean(axis=1, keepdims=True)))
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> Self:
+        arrays = {name: np.array(each, np.float32) for name, each in record.items() if name != "names"}
+        return cls(record["names"], **arrays)
 
-    def _vector(self, names: list[str]) -> Floats:
-        return np.array([self.weights.get(name, 0) for name in names], np.float32)
+    def __call__(self, values: Floats) -> Floats:
+        """From (cases, signals) to (cases, outputs)."""
+        units = np.maximum(values @ self.hidden + self.bias, 0)
+        return np.asarray(values @ self.direct + units @ self.output + self.offset)
 
 
-@dataclass(frozen=True)
-class Network(Ranker):
-    """With one hidden layer, so that a signal can count for more in one kind of chat than in another.
-
-    score = weights · signals + output · relu(hidden · signals + bias)
-    """
-
-    hidden: dict[str, list[float]]  # From each signal to each unit.
-    bias: list[float]
-    output: list[float]
-
-    def score(self, names: list[str], values: Floats) -> Floats:
-        units = np.maximum(self._inputs(names, values), 0)
-        return np.asarray(self._direct @ values + self._layers[2] @ units)
-
-    def contributions(self, names: list[str], values: Floats) -> Floats:
-        """Each unit's change from the average candidate is shared out among the signals that caused it."""
-        hidden, _, output = self._layers
-        mean = values.mean(axis=1, keepdims=True)
-        inputs, usual = self._inputs(names, values), self._inputs(names, mean)
-        slopes = (np.maximum(inputs, 0) - np.maximum(usual, 0)) / np.where(inputs == usual, 1, inputs - usual)
-        return np.asarray(
-            super().contributions(names, values) + (hidden.T * output) @ slopes * (values - mean)
-        )
-
-    def _inputs(self, names: list[str], values: Floats) -> Floats:
-        if names != list(self.hidden):
+class Ranker(Network):
+    def score(self, found: Candidates) -> Floats:
+        if found.names != self.names:
             raise PagefaultError("The ranker was fitted on other signals. Run `pagefault bench refit`.")
-        return np.asarray(self._layers[0] @ values + self._layers[1][:, None])
+        return self(found.values)[:, 0]
 
-    @cached_property
-    def _direct(self) -> Floats:
-        return self._vector(list(self.hidden))
+    def contributions(self, found: Candidates) -> Floats:
+        """What each signal adds to each candidate's score, beside the average candidate.
 
-    @cached_property
-    def _layers(self) -> tuple[Floats, Floats, Floats]:
-        hidden = np.array(list(self.hidden.values()), np.float32).T
-        return hidden, np.array(self.bias, np.float32), np.array(self.output, np.float32)
+        Each unit's change from the average is shared out among the signals that caused it.
+        """
+        mean = found.values.mean(axis=0)
+        inputs, usual = found.values @ self.hidden + self.bias, mean @ self.hidden + self.bias
+        slopes = (np.maximum(inputs, 0) - np.maximum(usual, 0)) / np.where(inputs == usual, 1, inputs - usual)
+        return np.asarray((self.direct.T + slopes * self.output.T @ self.hidden.T) * (found.values - mean))
+
+
+@cache
+def shipped_weights() -> Any:
+    return json.loads(WEIGHTS.read_bytes())
 
 
 @cache
 def shipped_rankers() -> dict[str, Ranker]:
-    return {name: Network(**each) for name, each in json.loads(NETWORKS.read_bytes())["rankers"].items()}
+    """One for keywords alone, and one for use with any embedder."""
+    return {name: Ranker.from_dict(each) for name, each in shipped_weights()["rankers"].items()}

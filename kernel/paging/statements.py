@@ -13,6 +13,7 @@ from ..text.people import relation_of
 from ..text.words import STOP_WORDS, stem, words
 
 _MAX_CHARACTERS = 600  # What a longer message changes, it nearly always says first.
+_MAX_PHRASES = 24  # Words.
 _MONTH = "|".join(month[:3].lower() + f"(?:{month[3:]})?" for month in MONTHS if month != "May")
 _VALUES = {
     "date": re.compile(rf"\b(?:{_MONTH}|sept|\d\d?(?:st|nd|rd|th)|may \d+|\d+ may)\b"),
@@ -39,6 +40,9 @@ class Statement:
             return True
         return set(self.words) <= set(earlier.words)
 
+    def adds_nothing(self, other: "Statement") -> bool:
+        return self.specifics <= set(other.words) and self.amounts.keys() <= other.amounts.keys()
+
     @cached_property
     def text(self) -> str:
         return self.memory.content[:_MAX_CHARACTERS]
@@ -63,10 +67,22 @@ class Statement:
         return [stem for stem, word in self.subjects.items() if not _VALUE_WORD.fullmatch(word)]
 
     @cached_property
-    def phrases(self) -> set[str]:
-        """Its words and pairs of words. Those that tell of a change are learned."""
-        every = ["^", *("0" if word.isdigit() else word for word in self.words)]
-        return {*every[1:], *(f"{first} {second}" for first, second in pairwise(every))}
+    def as_later(self) -> dict[str, float]:
+        """Its words and pairs of words. Those that tell of a change, or lean on something, are learned."""
+        every = ["^", *("0" if word.isdigit() else word for word in self.words[:_MAX_PHRASES])]
+        phrases = [*every[1:], *(f"{first} {second}" for first, second in pairwise(every))]
+        return {f"later says {phrase}": 0.5 for phrase in phrases}
+
+    @cached_property
+    def as_earlier(self) -> dict[str, float]:
+        return {f"earlier says {word}": 0.3 for word in self.words[:_MAX_PHRASES] if not word.isdigit()}
+
+    @cached_property
+    def specifics(self) -> set[str]:
+        """Its numbers and names."""
+        return {name.lower() for name in self.values["name"]} | {
+            word for word in self.words if not word.isalpha()
+        }
 
     @cached_property
     def values(self) -> dict[str, set[str]]:
@@ -93,27 +109,18 @@ class Statement:
     def relations(self) -> set[str]:
         return {relation for word in self.words if (relation := relation_of(word))}
 
-    @cached_property
-    def names(self) -> set[str]:
-        return set(words(" ".join(re.findall(r"\b[A-Z][a-z]+", self.text)))) - STOP_WORDS
 
-
-def compare(earlier: Statement, later: Statement, rarity: Mapping[str, float]) -> dict[str, float]:
-    """`rarity` is from 0 to 1, for each stem that both hold."""
-    signals = _of_subjects(earlier, later, rarity) | _of_values(earlier, later)
+def compare(earlier: Statement, later: Statement, rarities: Mapping[str, float]) -> dict[str, float]:
+    """`rarities` are from 0 to 1, by stem. A signal with a space in its name is a phrase."""
+    shared = {stem: rarities.get(stem, 0.5) for stem in earlier.subjects if stem in later.subjects}
+    signals = (
+        _of_subjects(earlier, later, shared) | _of_values(earlier, later) | _of_the_difference(earlier, later)
+    )
     for name, one, other in (("earlier", earlier, later), ("later", later, earlier)):
         signals[f"{name}_length"] = math.log1p(len(one.words)) - 2.5
-        signals[f"{name}_own_subjects"] = math.log1p(len(one.subjects) - len(rarity)) - 1.5
+        signals[f"{name}_own_subjects"] = math.log1p(len(one.subjects) - len(shared)) - 1.5
         signals[f"{name}_own_relation"] = bool(one.relations - other.relations)
-        signals[f"{name}_own_person"] = bool(
-            one.names or one.relations - other.relations
-        ) and one.names.isdisjoint(other.words)
-    return signals | _of_the_difference(earlier, later) | {"answers_back": bool(later.question)}
-
-
-def wording(earlier: Statement, later: Statement) -> dict[str, float]:
-    signals = {f"later says {phrase}": 0.5 for phrase in later.phrases}
-    return signals | {f"earlier says {word}": 0.3 for word in earlier.words if not word.isdigit()}
+    return signals | later.as_later | earlier.as_earlier | {"answers_back": bool(later.question)}
 
 
 def _of_the_difference(earlier: Statement, later: Statement) -> dict[str, float]:

@@ -90,8 +90,10 @@ class Vectors:
         self._loaded_space = 0
 
     def embed_question(self, text: str) -> Floats | None:
+        """None if the embedder fails, or cannot read it."""
         try:
-            return np.asarray(self._embed([text], query=True)[0])
+            (vector,) = self._embed([text], query=True)
+            return vector if vector.any() else None
         except PagefaultError as error:
             self.report(str(error))
             return None
@@ -105,8 +107,7 @@ class Vectors:
             self._matrix, self._loaded_space = Matrix(len(self._probe)), space
         matrix = self._matrix
         matrix.reserve(len(seqs))
-        sql = f"SELECT vector FROM {self.index.vectors} WHERE space = ? AND seq > ? ORDER BY seq"
-        for data in self.index.blobs(sql, space, int(seqs[matrix.size - 1]) if matrix.size else 0):
+        for data in self.index.vectors_after(space, int(seqs[matrix.size - 1]) if matrix.size else 0):
             matrix.append(data)
         if 2 * matrix.size >= len(seqs):
             self.problem = None
@@ -119,7 +120,9 @@ class Vectors:
         filled = 0
         while (limit is None or filled < limit) and self.index.generation():
             self._identify()
-            seqs = self._missing(_BATCH if limit is None else min(_BATCH, limit - filled))
+            seqs = self.index.without_vector(
+                self._space(), _BATCH if limit is None else min(_BATCH, limit - filled)
+            )
             if not seqs:
                 break
             filled += self._fill(seqs)
@@ -145,26 +148,16 @@ class Vectors:
         encoded = dict(zip(seqs, Matrix(len(probe)).encode(vectors), strict=True))
         with self.store.transaction():
             # The lock was not held while embedding, so some may have been erased or filled since.
-            wanted = (
-                [seq for seq in self._missing(len(seqs)) if seq in encoded] if self.index.generation() else []
-            )
-            if wanted:
-                space = self._space() or self._new_space(probe)
-                rows = [(space, seq, encoded[seq]) for seq in wanted]
-                self.store.db.executemany(f"INSERT INTO {self.index.vectors} VALUES (?, ?, ?)", rows)
+            missing = self.index.without_vector(self._space(), len(seqs)) if self.index.generation() else []
+            if wanted := {seq: encoded[seq] for seq in missing if seq in encoded}:
+                self.index.add_vectors(self._space() or self._new_space(probe), wanted)
         return len(wanted)
-
-    def _missing(self, limit: int) -> list[int]:
-        last = f"SELECT coalesce(max(seq), 0) FROM {self.index.vectors} WHERE space = :space"
-        sql = f"SELECT seq FROM {self.index.traits} WHERE scope = :number AND seq > ({last}) ORDER BY seq"
-        return [seq for (seq,) in self.index.execute(f"{sql} LIMIT :limit", space=self._space(), limit=limit)]
 
     def _space(self) -> int:
         """Where this embedder's vectors are, or 0. The probe catches new weights under an old name."""
         if self._probe is None or isinstance(self.embedder, str):
             return 0
-        sql = f"SELECT space, probe FROM {self.index.spaces} WHERE scope = :number AND embedder = :name"
-        for space, data in self.index.execute(sql, name=self.embedder.name).fetchall():
+        for space, data in self.index.probes(self.embedder.name).items():
             probe = np.frombuffer(data, np.float32)
             if probe.shape == self._probe.shape and np.linalg.norm(probe - self._probe) < 0.02:
                 return int(space)
@@ -185,6 +178,10 @@ class Vectors:
             raise PagefaultError(
                 f"The embedder's vectors changed from {width} numbers to {vectors.shape[1]}."
             )
+        if getattr(
+            self.embedder, "latin_only", False
+        ):  # To it, all Chinese or Russian texts mean much the same.
+            vectors[[not _is_latin(text) for text in texts]] = 0
         return vectors
 
     def _run(self, texts: Sequence[str], *, query: bool) -> Floats:
@@ -207,3 +204,9 @@ class Vectors:
             raise PagefaultError("The embedder failed: it did not return one finite vector for each text.")
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
+
+
+def _is_latin(text: str) -> bool:
+    """Mostly. An ideograph says as much as a few letters do."""
+    letters = [letter for letter in text[:400] if letter.isalpha()]
+    return 4 * sum("\u0250" <= letter < "\u1e00" or letter > "\u1eff" for letter in letters) <= len(letters)

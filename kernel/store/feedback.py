@@ -7,8 +7,11 @@ from typing import Literal
 
 from ..errors import PagefaultError
 from ..memory import Memory
+from ..text.words import stems
+from .derived import sources
 from .rows import CURRENT
 from .store import Store
+from .traits import FEEDBACK, is_formed
 
 Verdict = Literal["right", "wrong", "unknowable"]
 
@@ -46,11 +49,14 @@ def give_feedback(store: Store, reply_id: str, verdict: Verdict, correction: str
             Memory(
                 f"{' '.join(question.content.split())[-_QUOTED:]}{_ANSWER}{correction}",
                 id=_correction_id(reply),
-                source="feedback",
+                source=FEEDBACK,
                 source_role="user",
                 session_id=reply.session_id,
                 source_timestamp=datetime.now().astimezone(),
-                metadata={"sources": [question.id]},
+                metadata={
+                    "sources": [question.id],
+                    "corrects": _taken_from(store, reply, question, correction),
+                },
             )
         )
 
@@ -74,6 +80,20 @@ def _question_of(store: Store, reply: Memory) -> Memory | None:
         case {"loaded": [*_, str(id)], "trace": {"paged": int(), "reloaded": list()}}:
             return store.get(id)
     return None
+
+
+def _taken_from(store: Store, reply: Memory, question: Memory, right: str) -> list[str]:
+    """The ids of what gave the reply its wrong answer. The pager never loads them without the correction."""
+    asked, ids = stems(question.content), reply.metadata["loaded"][:-1]
+    wrong = stems(reply.content) - asked - stems(right)
+    told = [each for each in map(store.get, ids) if each and each.source_role != "assistant"]
+    cited = {id for place, id in enumerate(ids) if place in (reply.metadata["trace"].get("sources") or ())}
+    held = {each.id: stems(each.content) for each in told}
+    # A wordy reply cites nothing, and then the memory that is most like the exchange stands in.
+    alike = [each for each in told if held[each.id] & wrong and (each.id in cited or held[each.id] & asked)]
+    best = sorted(alike, key=lambda each: len(held[each.id] & (wrong | asked)))[-1:]
+    found = [each for each in alike if each.id in cited] or best
+    return [id for each in found for id in (sources(each) if is_formed(each) else [each.id])]
 
 
 def _correction_id(reply: Memory) -> str:

@@ -4,18 +4,17 @@ The scopes share these tables. In those of FTS5, the high bits of a rowid are th
 """
 
 import hashlib
+import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
-from .. import corrections
 from ..memory import Memory
 from ..text.passages import LONG, MAX_PASSAGES, split_passages
 from ..text.words import content_words, words
 from . import traits
-from .rows import digest
+from .rows import among
 
 _SCOPE_BITS = 44
 _CHUNK = 20_000  # Rows read at a time.
@@ -53,9 +52,8 @@ class SearchIndex:
             self._next_generation()
         for seq, memory in memories.items():
             every = words(traits.searchable(memory))
-            record = traits.describe(seq, memory, every, self._corrected(memory, every))
-            row = (self._number, seq, _voice(memory), record)
-            self.db.execute(f"INSERT INTO {self.traits} VALUES (?, ?, ?, ?)", row)
+            record = traits.describe(seq, memory, every, self._seqs(traits.about(memory)))
+            self.db.execute(f"INSERT INTO {self.traits} VALUES (?, ?, ?)", (self._number, seq, record))
             self._insert(self.words, seq, every)
             if len(every) > LONG and not memory.driven:
                 for number, passage in enumerate(split_passages(memory.content)):
@@ -127,12 +125,27 @@ class SearchIndex:
     def records(self, after: int) -> Iterator[bytes]:
         """The traits of the memories after a seq, many at a time."""
         sql = f"SELECT record FROM {self.traits} WHERE scope = ? AND seq > ? ORDER BY seq"
-        return self.blobs(sql, self._number, after)
+        return self._blobs(sql, self._number, after)
 
-    def blobs(self, sql: str, *values: int) -> Iterator[bytes]:
-        cursor = self.db.execute(sql, values)
-        while rows := cursor.fetchmany(_CHUNK):
-            yield b"".join([blob for (blob,) in rows])
+    def vectors_after(self, space: int, after: int) -> Iterator[bytes]:
+        return self._blobs(
+            f"SELECT vector FROM {self.vectors} WHERE space = ? AND seq > ? ORDER BY seq", space, after
+        )
+
+    def without_vector(self, space: int, limit: int) -> list[int]:
+        """The oldest seqs that have none in this space."""
+        last = f"SELECT coalesce(max(seq), 0) FROM {self.vectors} WHERE space = :space"
+        sql = f"SELECT seq FROM {self.traits} WHERE scope = :number AND seq > ({last}) ORDER BY seq"
+        return [seq for (seq,) in self.execute(f"{sql} LIMIT :limit", space=space, limit=limit)]
+
+    def add_vectors(self, space: int, vectors: Mapping[int, bytes]) -> None:
+        rows = [(space, seq, vector) for seq, vector in vectors.items()]
+        self.db.executemany(f"INSERT INTO {self.vectors} VALUES (?, ?, ?)", rows)
+
+    def probes(self, embedder: str) -> dict[int, bytes]:
+        """By space, for each of the scope's that has this embedder's name."""
+        sql = f"SELECT space, probe FROM {self.spaces} WHERE scope = :number AND embedder = :name"
+        return dict(self.execute(sql, name=embedder))
 
     def check(self) -> list[str]:
         """Where the index and the memories disagree."""
@@ -159,6 +172,18 @@ class SearchIndex:
             problems += self._count(f"{indexed} EXCEPT {stored}", f"{name} have no memory")
         return problems
 
+    def _blobs(self, sql: str, *values: int) -> Iterator[bytes]:
+        cursor = self.db.execute(sql, values)
+        while rows := cursor.fetchmany(_CHUNK):
+            yield b"".join([blob for (blob,) in rows])
+
+    def _seqs(self, ids: list[str]) -> list[int]:
+        """Of the last two that are stored."""
+        sql = (
+            f"SELECT seq FROM memories WHERE scope = :scope AND id {among('ids')} ORDER BY +seq DESC LIMIT 2"
+        )
+        return [seq for (seq,) in self.execute(sql, scope=self.scope, ids=json.dumps(ids))] if ids else []
+
     def _matching(self, table: str, column: str = "rowid - :first") -> str:
         return f"SELECT {column} FROM {table} WHERE {table} MATCH :query AND {_OURS}"
 
@@ -180,23 +205,6 @@ class SearchIndex:
         self.generation()
         self.on_removal()
 
-    def _corrected(self, memory: Memory, every: list[str]) -> list[int]:
-        if memory.supersedes or memory.driven or not corrections.may_correct(memory, every):
-            return []
-        voice = _voice(memory)
-        return corrections.corrected(
-            memory, every, partial(self._statements_with, voice), partial(self._last_statement, voice)
-        )
-
-    def _statements_with(self, voice: int | None, word: str) -> list[int]:
-        latest = f"{self._matching(self.words)} ORDER BY rowid DESC LIMIT {corrections.RECENT_MATCHES}"
-        sql = f"SELECT seq FROM {self.traits} WHERE scope = :number AND seq IN ({latest}) AND voice = :voice"
-        return [seq for (seq,) in self.execute(sql, query=_any_of([word]), voice=voice)]
-
-    def _last_statement(self, voice: int | None) -> list[int]:
-        latest = f"SELECT seq, voice FROM {self.traits} WHERE scope = :number ORDER BY seq DESC LIMIT 3"
-        return [seq for seq, other in self.execute(latest).fetchall() if other == voice][:1]
-
 
 def _search_terms(every: list[str]) -> list[str]:
     return (content_words(every) or every)[:64]
@@ -204,9 +212,3 @@ def _search_terms(every: list[str]) -> list[str]:
 
 def _any_of(terms: Iterable[str]) -> str:
     return " OR ".join(f'"{term}"' for term in terms)
-
-
-def _voice(memory: Memory) -> int | None:
-    if memory.source_role == "assistant" or memory.driven or traits.only_asks(memory.content):
-        return None
-    return digest(memory.speaker or "")

@@ -1,4 +1,4 @@
-"""Format 1 gave each scope search tables of its own. This moves them into the shared ones."""
+"""Filling the search index after a migration. Vectors are kept, and the rest is built anew from the text."""
 
 import sqlite3
 
@@ -6,17 +6,21 @@ from .database import transaction
 from .index import SearchIndex
 from .rows import COLUMNS, from_row
 
-_PENDING = "SELECT 1 FROM sqlite_master WHERE name = 'search_scopes'"
+_OWN_TABLES = "SELECT 1 FROM sqlite_master WHERE name = 'search_scopes'"  # Format 1 gave each scope its own.
+_UNDESCRIBED = "SELECT 1 FROM index_words WHERE NOT EXISTS (SELECT 1 FROM index_traits)"
 
 
 def upgrade_index(db: sqlite3.Connection) -> None:
-    """All or nothing. Vectors are carried over, and the rest is built anew from the text."""
-    if not db.execute(_PENDING).fetchall():
+    """All or nothing."""
+    if not _is_pending(db):
         return
     with transaction(db):
-        if not db.execute(_PENDING).fetchall():  # Another process got here first.
+        if not _is_pending(db):  # Another process got here first.
             return
-        old = {name for (name,) in db.execute("SELECT name FROM search_scopes")}
+        had_own = db.execute(_OWN_TABLES).fetchall()
+        old = {name for (name,) in db.execute("SELECT name FROM search_scopes")} if had_own else set()
+        for table in (SearchIndex.words, SearchIndex.passages):
+            db.execute(f"DELETE FROM {table}")
         for (scope,) in db.execute("SELECT DISTINCT scope FROM memories WHERE NOT refused").fetchall():
             index = SearchIndex(db, scope)
             _rebuild(index)
@@ -25,7 +29,11 @@ def upgrade_index(db: sqlite3.Connection) -> None:
         for name in old:
             for table in ("words", "traits", "spaces", "vectors"):
                 db.execute(f'DROP TABLE IF EXISTS "{name}_{table}"')
-        db.execute("DROP TABLE search_scopes")
+        db.execute("DROP TABLE IF EXISTS search_scopes")
+
+
+def _is_pending(db: sqlite3.Connection) -> bool:
+    return bool(db.execute(f"SELECT EXISTS ({_OWN_TABLES}) OR EXISTS ({_UNDESCRIBED})").fetchone()[0])
 
 
 def _rebuild(index: SearchIndex) -> None:

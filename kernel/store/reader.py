@@ -119,6 +119,27 @@ class Reader:
         turns = f"{where} AND position NOT NULL AND {CURRENT}"
         return self.select(turns, f"{order} DESC, seq DESC", count, session=session_id)[::-1]
 
+    def last_session(self, count: int, live: Iterable[Memory], exclude: Iterable[str]) -> dict[int, Memory]:
+        """Its last turns first. That of the `live` turns is the last only if there is no other."""
+        turns, newest = (
+            f"position NOT NULL AND NOT refused AND {CURRENT} AND id NOT {among('ids')}",
+            "at DESC, seq DESC",
+        )
+        earlier, ids = f"{turns} AND (session_id IS NULL OR session_id NOT {among('live')})", list(exclude)
+        last = self.select(
+            earlier, newest, 1, live=[each.session_id for each in live if each.session_id], ids=ids
+        )
+        for turn in last or self.select(turns, newest, 1, ids=ids):
+            where = f"{turns} AND session_id IS :session"
+            return dict(self.scan(where, "position DESC", count, session=turn.session_id, ids=ids))
+        return {}
+
+    def expired(self) -> list[int]:
+        return [
+            seq
+            for (seq,) in self.execute("SELECT seq FROM memories WHERE scope = :scope AND expires <= :now")
+        ]
+
     def changes(self) -> Changes:
         return Changes(*self.execute(f"SELECT writes, rewrites FROM scopes WHERE {NAMED}").fetchone() or ())
 

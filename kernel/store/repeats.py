@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from ..corrections import announces_change
 from ..memory import Memory
+from ..text.utterances import announces_change
 from ..text.words import stems
 from .reader import Reader
 from .rows import CURRENT, VISIBLE, digest

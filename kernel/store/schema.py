@@ -116,6 +116,8 @@ _VERSION_3 = (
     """CREATE TRIGGER audit_is_not_updated
        BEFORE UPDATE OF entry, time, action, id, old, new, imported ON audit
        BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END""",
+    "DELETE FROM index_traits",  # `index_upgrade.py` describes and splits each memory anew.
+    "ALTER TABLE index_traits DROP COLUMN voice",
 )
 
 MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1, _VERSION_2, _VERSION_3]

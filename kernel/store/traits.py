@@ -5,13 +5,14 @@ import struct
 from collections.abc import Sequence
 from enum import IntEnum
 
-from ..corrections import announces_change
 from ..memory import MESSAGE, SUMMARY, Memory
-from ..text.dates import relative_mentions
-from ..text.utterances import is_inquiry, is_request, rebuts
+from ..text.dates import told_of
+from ..text.utterances import announces_change, is_inquiry, is_request, only_asks, rebuts
 from ..text.words import content_words, split_identifiers, vocabulary, words
 from .derived import FORMED, sources
 from .rows import digest
+
+FEEDBACK = "feedback"  # The `source` of the right answer that a user gave to a wrong reply.
 
 # A record's fields, with codes that `struct` and NumPy both read.
 LAYOUT = {
@@ -19,11 +20,11 @@ LAYOUT = {
     "session": "q",  # A hash, like the next two.
     "speaker": "q",
     "copy": "q",  # Equal for memories that would be written out alike.
-    "corrects": "q",  # The seqs of earlier statements that this one seems to replace, or 0.
-    "corrects_too": "q",
+    "about": "q",  # The seqs of what it was formed from, or else of what it puts right. 0 for none.
+    "about_too": "q",
     "at": "d",
     "day": "i",  # An ordinal in the speaker's own zone, or 0.
-    "first_day": "i",  # The span of its relative dates, or 0.
+    "first_day": "i",  # The span of the dates that it mentions, or 0.
     "last_day": "i",
     "length": "H",  # In words.
     "distinct": "H",  # Content words.
@@ -52,6 +53,7 @@ class Flag(IntEnum):
     OWN_REPLY = 4096  # Written from a window of this store.
     REQUEST = 8192
     SUMMARY = 16384
+    FORMED = 32768  # It only leads to its sources.
 
 
 _FIRST_PERSON = vocabulary("i me my mine myself we us our ours")
@@ -64,32 +66,34 @@ _NUMBERS = vocabulary("two three four five six seven eight nine ten twice second
 _DIGIT = re.compile(r"\d")
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]")
 _PAST = re.compile(r"(?:[a-z]{2}[a-df-z]ed|\b(?:was|were|had|did|went|got|took|made|saw|met|bought))\b")
-_STATEMENT_END = re.compile(r"[.!。！](?:\s|$)")
 
 
-def describe(seq: int, memory: Memory, every: list[str], corrects: Sequence[int]) -> bytes:
+def describe(seq: int, memory: Memory, every: list[str], about: Sequence[int]) -> bytes:
     """The record of a memory whose words are `every`."""
     text, said = memory.content.strip(), memory.said_at
-    periods = [mention.period for mention in relative_mentions(text, said.date())] if said else []
-    first = min((period.first.toordinal() for period in periods), default=0)
-    last = max((period.last.toordinal() for period in periods), default=0)
-    session = session_key(memory)
+    period = told_of(text, said.date()) if said else None
+    first, last = (period.first.toordinal(), period.last.toordinal()) if period else (0, 0)
+    session, corrects = (
+        session_key(memory),
+        memory.source == FEEDBACK,
+    )  # That repeats a question, and asks none.
     flags = {
         Flag.ASSISTANT: memory.source_role == "assistant",
         Flag.ALONE: session is None,
-        Flag.ASKS: "?" in text or "？" in text,
+        Flag.ASKS: ("?" in text or "？" in text) and not corrects,
         Flag.ONLY_ASKS: only_asks(text),
-        Flag.TIME: bool(periods) or not _TIME.isdisjoint(every),
+        Flag.TIME: bool(period) or not _TIME.isdisjoint(every),
         Flag.NUMBER: bool(_DIGIT.search(text)) or not _NUMBERS.isdisjoint(every),
         Flag.ATTACHMENT: text.endswith("]"),
         Flag.QUOTE: '"' in text or "“" in text,
         Flag.DRIVEN: memory.driven,
-        Flag.INQUIRY: is_inquiry(text),
-        Flag.CHANGE: announces_change(text),
+        Flag.INQUIRY: is_inquiry(text) and not corrects,
+        Flag.CHANGE: announces_change(text) or corrects,
         Flag.REBUTTAL: rebuts(text),
         Flag.OWN_REPLY: "loaded" in memory.metadata,
         Flag.REQUEST: memory.source_role != "assistant" and is_request(text),
         Flag.SUMMARY: memory.type == SUMMARY,
+        Flag.FORMED: is_formed(memory) and bool(about),
     }
     counts = (
         sum(word in _FIRST_PERSON for word in every),
@@ -102,7 +106,7 @@ def describe(seq: int, memory: Memory, every: list[str], corrects: Sequence[int]
         seq if session is None else digest(session),
         speaker_key(memory),
         digest(f"{memory.speaker} {memory.source_role} {memory.subject} {first} {text}"),
-        *(*corrects, 0, 0)[:2],
+        *(*about, 0, 0)[:2],
         memory.when.timestamp(),
         said.toordinal() if said else 0,
         first,
@@ -119,13 +123,19 @@ def is_formed(memory: Memory) -> bool:
     return memory.source == FORMED and bool(sources(memory))
 
 
+def about(memory: Memory) -> list[str]:
+    """The ids of what a formed memory rests on, or of what a correction puts right."""
+    ids = (
+        sources(memory)
+        if is_formed(memory)
+        else memory.source == FEEDBACK and memory.metadata.get("corrects")
+    )
+    return [id for id in ids if isinstance(id, str)] if isinstance(ids, list) else []
+
+
 def searchable(memory: Memory) -> str:
     """A driver's memory is also found by its subject, and by the words within its identifiers."""
     return split_identifiers(f"{memory.subject or ''}\n{memory.content}") if memory.driven else memory.content
-
-
-def only_asks(text: str) -> bool:
-    return text.rstrip().endswith(("?", "？")) and not _STATEMENT_END.search(text)
 
 
 def session_key(memory: Memory) -> str | None:
@@ -139,5 +149,6 @@ def session_key(memory: Memory) -> str | None:
 
 def speaker_key(memory: Memory) -> int:
     """A question can name someone by the first word of their name."""
-    name = content_words(words(memory.speaker or memory.subject or ""))
+    subject = None if memory.source == FORMED else memory.subject  # A formed fact's is a topic.
+    name = content_words(words(memory.speaker or subject or ""))
     return digest(name[0]) if name and not memory.driven else 0

@@ -1,9 +1,10 @@
-"""What a message does in a chat, as far as its English wording shows: ask, request, or rebut a reply."""
+"""What a message does in a chat, as far as its English wording shows: ask, request, change or rebut."""
 
 import re
 
+from .sentences import sentences
+
 _MAX_CHARACTERS = 240  # A longer message is more than a question.
-_SENTENCE_BREAK = re.compile(r"[.!。！]\s+\S")
 # People leave out the question mark, and "did the shopping" or "when I got home" asks nothing.
 _OPENS_QUESTION = re.compile(
     r"\W*(?:(?:so|and|ok|okay|hey|wait|um|also|btw|sorry|quick q\w*)\W+){0,2}"
@@ -22,14 +23,23 @@ _REBUTTAL = re.compile(
     r"\W*(?:no+|nope|nah|wrong|not|incorrect|actually|wait"
     r"|that(?:['’]?s| is| was) (?:not|wrong|old|the old|out))\b"
 )
+_CHANGE = re.compile(
+    r"\b(?:actually,|correction|update:|no longer|any ?more|instead|changed|switched|moved|rescheduled"
+    r"|renamed|(?:is|are|am|it['’]s|i['’]m) now|i now|my new \w+(?: \w+)? is|i meant|i was wrong"
+    r"|scratch that|make that)|^actually\b|\bnow[.!]?$"
+)
 
 
 def is_inquiry(text: str) -> bool:
     """A bare question of fact. It states nothing, and asks for no advice or work."""
-    if len(text) > _MAX_CHARACTERS or _SENTENCE_BREAK.search(text):
+    if len(text) > _MAX_CHARACTERS or _tells_first(text):
         return False
     lower = text.strip().lower()
     return bool(lower.endswith(("?", "？")) or _OPENS_QUESTION.match(lower)) and not is_request(lower)
+
+
+def only_asks(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？")) and not _tells_first(text)
 
 
 def asks(text: str) -> bool:
@@ -46,3 +56,12 @@ def is_request(text: str) -> bool:
 def rebuts(text: str) -> bool:
     """Whether it opens as a correction of what was just said."""
     return bool(_REBUTTAL.match(text[:_MAX_CHARACTERS].lower()))
+
+
+def announces_change(text: str) -> bool:
+    """Whether its wording says that something is no longer as it was."""
+    return bool(_CHANGE.search(text.strip().lower()))
+
+
+def _tells_first(text: str) -> bool:
+    return any(each.rstrip().endswith((".", "!", "。", "！")) for each in sentences(text.strip())[:-1])

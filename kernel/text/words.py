@@ -10,9 +10,10 @@ from Stemmer import Stemmer
 _HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _UNSPACED = f"\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\uac00-\ud7af{_HAN}"
 _RUN = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_]|[\u0900-\u0963\u0966-\u0dff])+)")
-_IDEOGRAPH = re.compile(f"[{_HAN}]")
+_WHOLE_WORD = re.compile(f"[{_HAN}]|^[\uac00-\ud7af](?=.)")
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _CLITIC = re.compile(r"n['’]t\b|['’](?:s|m|d|re|ve|ll)\b")
+_SIGNED = re.compile(r"(?<=\b[a-z])(?:#|\+\+)")  # So that C, C# and C++ are three words.
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ħ": "h"})
@@ -53,6 +54,8 @@ _INTERJECTIONS = vocabulary("get now oh ok okay thank thanks well yes")
 def words(text: str) -> list[str]:
     """In order, without case or accents. No word holds a character that means anything to FTS5."""
     text = _CLITIC.sub(" ", text.lower() if text.isascii() else _fold(text))
+    if "#" in text or "++" in text:
+        text = _SIGNED.sub(lambda match: "sharp" if match[0] == "#" else "plusplus", text)
     if text.isascii():
         return [_BASE_FORMS.get(word, word) for word in _ASCII_WORD.findall(text)]
     found: list[str] = []
@@ -95,5 +98,5 @@ def _fold(text: str) -> str:
 
 
 def _pairs(run: str) -> list[str]:
-    """Each pair of neighbours, and each ideograph, since one can be a whole word."""
-    return [run[i : i + 2] for i in range(len(run) - 1)] + _IDEOGRAPH.findall(run) or [run]
+    """Each pair of neighbours, and what can be a word alone: an ideograph, or a first Korean syllable."""
+    return [run[i : i + 2] for i in range(len(run) - 1)] + _WHOLE_WORD.findall(run) or [run]

@@ -2,14 +2,12 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-import numpy as np
 import pytest
 
 from pagefault.benchmarks import eviction, paging_speed, recall
 from pagefault.data_prep.locomo import read_locomo
-from pagefault.data_prep.synthetic import generate_chats
-from pagefault.evaluation.trials import CHATS, LOCOMO
-from pagefault.jobs.fitting import PENALTY, Lists, fit
+from pagefault.data_prep.people import read_people
+from pagefault.evaluation.trials import LOCOMO, PEOPLE, open_trials
 from pagefault.kernel import Kernel, Reply, conversation
 from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers
 from pagefault.kernel.window import estimate_tokens
@@ -17,39 +15,32 @@ from pagefault.kernel.window import estimate_tokens
 
 @pytest.fixture(scope="module")
 def chats():
-    return generate_chats(9, seed=3)
+    return read_people()[:9]
 
 
-def test_the_fit_reaches_the_minimum_of_the_plain_loss():
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(200, 8, 3)).astype(np.float32)
-    winners = (values @ [2, 0, -1] + rng.gumbel(size=(200, 8))).argmax(axis=1)
-    targets = np.eye(8, dtype=np.float32)[winners]
-    lists = Lists(["a", "b", "c"], values.reshape(-1, 3), targets.ravel(), np.full(200, 8))
+def test_a_fold_is_fitted_without_its_own_labels(chats):
+    def weights_by_fold(first):
+        with open_trials({PEOPLE: [first, *chats[1:3]]}, None, len) as trials:
+            recall.cross_validate(trials, KEYWORDS)
+            return {each.fold: each.kernel.pager.rankers[KEYWORDS].direct.tolist() for each in trials}
 
-    def loss(weights):
-        scores = values @ weights
-        return (
-            np.log(np.exp(scores).sum(1)) - (scores * targets).sum(1)
-        ).sum() + PENALTY / 2 * weights @ weights
-
-    best = np.array(list(fit(lists).weights.values()))
-    assert all(loss(best + step) > loss(best) for step in np.vstack([np.eye(3), -np.eye(3)]) * 0.02)
-    assert fit(lists, without=["a"]).weights["a"] == 0
+    wrong = [replace(each, evidence=(chats[0].memories[0].id,)) for each in chats[0].questions]
+    right, misled = weights_by_fold(chats[0]), weights_by_fold(replace(chats[0], questions=wrong))
+    assert (right[0] == misled[0], right[1] == misled[1]) == (True, False)
 
 
 def test_recall_reports_baselines_reloads_and_every_signal(chats):
-    main, reloads, ablation = recall.run({LOCOMO: chats[:3], CHATS: chats[3:]}, None, estimate_tokens)
+    main, reloads, ablation = recall.run(
+        {LOCOMO: chats[:3], PEOPLE: chats[3:]}, None, estimate_tokens, ablate=True
+    )
     assert list(main.rows) == ["BM25", "pager, keywords only", "questions"]
-    column = main.columns.index("chats in 4")
-    assert main.rows["pager, keywords only"][column] >= main.rows["BM25"][column] > 50
+    column = main.columns.index("people in 6")
+    assert main.rows["pager, keywords only"][column] >= main.rows["BM25"][column] > 30
     assert reloads.columns == ["misses", "reload on the topic", "next-ranked"]
-    assert ablation.rows.keys() > shipped_rankers()[KEYWORDS].weights.keys()
+    assert ablation.rows.keys() > set(shipped_rankers()[KEYWORDS].names)
 
 
-@pytest.mark.parametrize(
-    "run", [partial(recall.run, ablate=False), recall.run_shipped], ids=["unseen", "shipped"]
-)
+@pytest.mark.parametrize("run", [recall.run, partial(recall.run, shipped=True)], ids=["unseen", "shipped"])
 def test_the_weights_beat_bm25_on_locomo(locomo_path, run):
     """The shipped weights were fitted on these conversations. `recall.run` refits without each."""
     table, *_ = run({LOCOMO: read_locomo(locomo_path)[1:3]}, None, estimate_tokens)

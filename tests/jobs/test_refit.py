@@ -2,76 +2,61 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from pagefault.data_prep.people import changing_lives, read_people
-from pagefault.evaluation.trials import CROWDED, LIVES, LOCOMO, MOLWENI, PEOPLE, open_trials
-from pagefault.jobs.fit_linker import choices_in, fit_linker, unfitted
-from pagefault.jobs.fit_network import Batch, Shape, fit_network, fit_network_folds, gradients
-from pagefault.jobs.fitting import Lists
-from pagefault.jobs.refit import refit
-from pagefault.kernel.paging.ranker import KEYWORDS, NETWORKS
+from pagefault.evaluation.trials import LIVES, LOCOMO, MOLWENI, PEOPLE, in_bursts, open_trials, sources
+from pagefault.jobs.fit_network import Schedule, fit_network
+from pagefault.jobs.refit import fit_linker, link_examples, refit, unfitted_linker
+from pagefault.kernel import Memory
+from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers, shipped_weights
 
 
-def test_the_gradients_are_those_of_the_plain_loss():
-    rng = np.random.default_rng(0)
-    batch = Batch(rng.normal(size=(12, 3)), rng.normal(size=12), rng.random(12), np.array([5, 7]))
-    parameters = [rng.normal(size=shape) for shape in (3, (3, 4), 4, 4)]
+def test_a_network_learns_what_no_weighted_sum_can_and_reads_signals_as_they_come():
+    values = np.random.default_rng(0).normal(size=(1200, 2)).astype(np.float32) * 3 + 10
+    products = (values - 10).prod(axis=1, keepdims=True) / 9 + 5
 
-    def loss():
-        weights, hidden, bias, output = parameters
-        scores = batch.values @ weights + np.maximum(batch.values @ hidden + bias, 0) @ output + batch.offsets
-        lists = zip(np.split(scores, [5]), np.split(batch.targets, [5]), strict=True)
-        return -sum(targets @ (own - np.logaddexp.reduce(own)) for own, targets in lists)
+    def loss(scores, truths):
+        return ((scores - truths) ** 2).sum()
 
-    for parameter, gradient in zip(parameters, gradients(parameters, batch), strict=True):
-        for place in np.ndindex(parameter.shape):
-            before = loss()
-            parameter[place] += 1e-6
-            assert (loss() - before) / 1e-6 == pytest.approx(gradient[place], abs=1e-3)
-            parameter[place] -= 1e-6
-
-
-def test_a_network_learns_what_no_weighted_sum_can():
-    """The first signal says which way the second counts."""
-    values = np.random.default_rng(0).normal(size=(600, 4, 2)).astype(np.float32) * 3 + 10
-    winners = ((values[..., 0] - 10) * (values[..., 1] - 10)).argmax(axis=1)
-    targets = np.eye(4, dtype=np.float32)[winners]
-    lists = Lists(["a", "b"], values.reshape(-1, 2), targets.ravel(), np.full(600, 4))
-    scores = fit_network(lists, Shape(members=2, epochs=40)).score(["a", "b"], lists.values.T)
-    assert np.mean(scores.reshape(-1, 4).argmax(axis=1) == winners) > 0.8
-
-
-def test_a_fold_is_fitted_without_its_own_labels():
-    first, *others = read_people()[:3]
-
-    def ranker_of_first_fold(person):
-        with open_trials({PEOPLE: [person, *others]}, None, len) as trials:
-            return fit_network_folds(trials, 3)
-
-    wrong = [replace(each, evidence=(first.memories[0].id,)) for each in first.questions]
-    right, misled = ranker_of_first_fold(first), ranker_of_first_fold(replace(first, questions=wrong))
-    assert (right[0] == misled[0], right[1] == misled[1]) == (True, False)
+    network = fit_network(["a", "b"], values, [products], loss, 1, Schedule(members=2, epochs=30, decay=0))
+    assert np.abs(network(values) - products).mean() < 0.15
 
 
 def test_a_linker_finds_changes_in_lives_that_it_has_not_seen():
-    lives = changing_lives()[:45]
-    start = unfitted(lives, None)
+    lives, rankers = changing_lives()[:30], shipped_rankers()
+    start = unfitted_linker(lives, None)
     with open_trials({LIVES: lives}, None, len) as trials:
-        made = list(choices_in(trials, start))
-    linker = fit_linker([each for each in made if each.fold > 1], start)
-    unseen = [(each.right, linker.chances(each.pairs)) for each in made if each.fold <= 1]
-    linked = np.mean([chances[right - 1] for right, chances in unseen if right])
-    mistaken = np.mean([max(chances) for right, chances in unseen if not right])
-    assert linked > 0.5 > 2 * mistaken
+        seen, unseen = (
+            list(link_examples([each for each in trials if bool(each.fold) == fitted], rankers, start))
+            for fitted in (True, False)
+        )
+    judged = fit_linker(seen, start, Schedule(members=1, batch=128)).judge([link for link, _, _ in unseen])
+    chances, changes = np.array([link.replaces for link in judged]), np.array([each[1][1] for each in unseen])
+    assert chances[changes].mean() > 0.4 > 5 * chances[~changes].mean()
 
 
 def test_a_refit_keeps_other_embedders_weights_and_never_reads_molweni(tmp_path):
-    conversations = {PEOPLE: read_people()[:2], LIVES: changing_lives()[:2], CROWDED: [], LOCOMO: []}
+    conversations = {PEOPLE: read_people()[:2], LIVES: changing_lives()[:2]}
     refit(conversations, None, plain := tmp_path / "plain.json")
     refit(conversations | {MOLWENI: read_people()[2:4]}, None, other := tmp_path / "other.json")
-    fitted, shipped = json.loads(plain.read_text()), json.loads(NETWORKS.read_text())
-    changed = {name for part in fitted for name in fitted[part] if fitted[part][name] != shipped[part][name]}
-    assert changed == {KEYWORDS}
+    fitted, shipped = json.loads(plain.read_text()), shipped_weights()
+    changed = [name for part in fitted for name in fitted[part] if fitted[part][name] != shipped[part][name]]
+    assert changed == [KEYWORDS, KEYWORDS]
     assert all(fitted[part].keys() == shipped[part].keys() for part in shipped)
     assert plain.read_text() == other.read_text()
+
+
+def test_what_is_held_out_is_not_among_the_sources():
+    first, *others = (replace(each, id=f"conv {n}") for n, each in enumerate(read_people()[:3]))
+    found = sources([first, *others], [])
+    apart = {first.id, *(each.id for split in ("validation", "held_out") for each in read_people(split))}
+    assert found[LOCOMO] == others
+    assert apart.isdisjoint(each.id for group in found.values() for each in group)
+
+
+def test_in_bursts_the_sentences_with_the_answer_are_the_evidence():
+    person = read_people()[0]
+    question = replace(person.questions[0], text="What did I adopt?", answer="A greyhound", evidence=("m",))
+    said = Memory("Hello! I adopted someone. She is a greyhound. How are you?", "m")
+    chat = in_bursts(replace(person, memories=[said], questions=[question]))
+    assert (len(chat.memories), chat.questions[0].evidence) == (4, ("m/1", "m/2"))

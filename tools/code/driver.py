@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...kernel import Hit, Memory, Request
 from ...kernel.drivers import Searchable
@@ -34,20 +35,18 @@ def code(kernel: Searchable, request: Request) -> Iterator[Hit]:
 
 
 def _shortlist(kernel: Searchable, request: Request) -> Iterator[Hit]:
-    from ...kernel.paging.ranker import Ranker  # Late, because it brings NumPy.
-
     question = split_identifiers(request.question)
-    found = kernel.pager.candidates(question, recent=request.recent, exclude=request.exclude, driven=True)
-    if not found.seqs:
+    if not (readings := kernel.pager.readings(replace(request, question=question), driven=True)):
         return
-    scores = Ranker(WEIGHTS).score(found.names, found.values)
+    found = readings[0]
+    seqs, scores = found.seqs, found.values @ [WEIGHTS.get(name, 0) for name in found.names]
     columns = (-scores).argsort(kind="stable")[: max(_SHORTLIST, request.wanted)]
-    memories = kernel.store.fetch(found.seqs[column] for column in columns)
+    memories = kernel.store.fetch(seqs[column] for column in columns)
     asked, quoted = stems(question), {word.strip(".") for word in _IDENTIFIER.findall(request.question)}
     for column in columns:
-        symbol = memories.get(seq := found.seqs[column])
+        symbol = memories.get(seq := seqs[column])
         if symbol and symbol.type == CODE and symbol.status != "superseded":
-            values = dict(zip(found.names, found.values[:, column].tolist(), strict=True))
+            values = dict(zip(found.names, found.values[column].tolist(), strict=True))
             values |= _of_the_name(symbol, asked, quoted)
             parts = {name: weight * values[name] for name, weight in WEIGHTS.items() if name in values}
             yield Hit(seq, symbol, "code", sum(parts.values()), parts)

@@ -56,9 +56,10 @@ def memories(folder: Path, path: str, text: str) -> Iterator[Memory]:
 
 def _erase(store: Store, folder: Path, keep: set[str]) -> int:
     """For good: a file may have left the folder because it held a secret."""
-    sql = "SELECT seq, id FROM memories WHERE scope = :scope AND type = :type AND source = :source"
-    rows = store.execute(sql, type=CODE, source=_source(folder)).fetchall()
-    return erasure.erase(store, [seq for seq, id in rows if id not in keep], "unindex")
+    held = store.memories(superseded=True, type=CODE, source=_source(folder))
+    return erasure.erase(
+        store, store.seqs(each.id for each in held if each.id not in keep).values(), "unindex"
+    )
 
 
 def _source(path: Path) -> str:

@@ -29,6 +29,37 @@ def test_a_follow_up_pages_with_the_recent_turns(kernel, chat, filler):
     assert not {each.id for each in recent} & {each.id for each in window.memories}
 
 
+@pytest.mark.parametrize("question", ["for how much", "and the other one?", "what tyres would suit"])
+def test_a_follow_up_pages_what_the_chat_is_about(kernel, chat, filler, question):
+    told = [*chat("Sold the tandem, 240."), *chat("The tandem I kept has 26 inch wheels.")]
+    recent = chat("been thinking about my tandem", "What about it?")
+    kernel.add([*told, *filler, *recent])
+    assert all(memory in kernel.page(question, 6, recent=recent).memories for memory in told)
+
+
+def test_a_greeting_loads_next_to_nothing(hashing, filler):
+    with Kernel.open(":memory:", embedder=hashing()) as kernel:
+        kernel.add(filler)
+        assert len(kernel.page("thanks!").memories) <= 3
+
+
+@pytest.mark.parametrize("question", ["what did i get up to in the last 4 days", "anything next month?"])
+def test_a_period_is_paged_by_when_things_were_said_and_when_they_are(kernel, filler, question):
+    said = {"2024-06-02": "Gig is on 19 July.", "2024-06-04": "Booked Crete for next month."}
+    told = kernel.add(Memory(text, source_role="user", source_timestamp=day) for day, text in said.items())
+    kernel.add(filler)
+    assert all(memory in kernel.page(question, 4, today=date(2024, 6, 5)).memories for memory in told)
+
+
+def test_a_thought_sent_in_several_messages_is_loaded_whole(kernel, filler):
+    texts = ["so about the boiler", "guy came round", "needs a new pump", "380 all in"]
+    burst = [
+        Memory(text, source_role="user", session_id="b", source_timestamp="2024-06-01") for text in texts
+    ]
+    kernel.add([*filler, *burst])
+    assert all(memory in kernel.page("what was wrong with the boiler", 8).memories for memory in burst)
+
+
 def test_a_new_subject_ignores_the_recent_turns(kernel, chat, filler):
     recent = chat("Tell me about rowing.", "Rowing is a sport.")
     kernel.add(filler)

@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 
-from pagefault.kernel import Kernel, Limits, Memory
-from pagefault.kernel.paging.query import read_query
+from pagefault.kernel import Kernel, Limits, Memory, Request
+from pagefault.kernel.paging.query import read_question
 from pagefault.kernel.paging.ranker import shipped_rankers
 from pagefault.kernel.store.rows import digest
 
@@ -27,7 +27,9 @@ def test_the_named_speaker_comes_first(kernel):
 
 
 def test_a_question_is_embedded_as_the_speaker_would_put_it():
-    query = read_query("Where does Ana keep her bike and Ana's keys?", (), date.today(), {digest("ana")})
+    (query,) = read_question(
+        "Where does Ana keep her bike and Ana's keys?", (), date.today(), {digest("ana")}
+    )
     assert query.text == "Where do I keep my bike and my keys?"
 
 
@@ -75,7 +77,7 @@ def test_excluded_memories_are_as_if_never_stored(chat, filler, hashing, embedde
     def signals(memories, exclude):
         with Kernel.open(":memory:", embedder=hashing() if embedded else None) as kernel:
             kernel.add(memories)
-            found = kernel.pager.candidates("What pottery did I make?", exclude=exclude)
+            (found,) = kernel.pager.readings(Request("What pottery did I make?", 9, exclude=exclude))
             return found.values, kernel.rank("What pottery did I make?", exclude=exclude)
 
     values, ranked = signals([*filler, *talk], withheld)
@@ -169,14 +171,14 @@ def test_an_explanation_accounts_for_the_differences_in_score(kernel, filler):
     kernel.add(filler)
     window, hits = kernel.explain("Is chess fun?", limit=5)
     assert window == kernel.page("Is chess fun?", limit=5)
-    assert np.ptp([hit.score - sum(hit.signals.values()) for hit in hits]) < 1e-4
+    assert np.ptp([hit.score - sum(hit.signals.values()) for hit in hits if hit.signals]) < 1e-4
 
 
 @pytest.mark.parametrize("name", ["keywords", "embeddings"])
 def test_the_shipped_weights_name_exactly_the_signals(hashing, filler, name):
     with Kernel.open(":memory:", embedder=hashing() if name == "embeddings" else None) as kernel:
         kernel.add(filler)
-        assert list(shipped_rankers()[name].weights) == kernel.pager.candidates("chess").names
+        assert shipped_rankers()[name].names == kernel.pager.readings(Request("chess", 9))[0].names
 
 
 def test_a_fact_about_a_look_alike_is_not_taken_for_a_correction(kernel):

@@ -1,11 +1,12 @@
 """Windows, with the shipped weights for keywords alone."""
 
+from dataclasses import replace
 from datetime import date
 
+import numpy as np
 import pytest
 
-from pagefault.kernel import Limits, Memory
-from pagefault.kernel.paging.ranker import Ranker
+from pagefault.kernel import Limits, Memory, Request
 
 
 @pytest.fixture
@@ -121,10 +122,13 @@ def test_a_count_loads_every_instance_even_in_the_same_words(kernel, tell):
     assert all(memory in loaded for memory in told)
 
 
-@pytest.mark.parametrize(("steepness", "loaded"), [(30, 4), (0, 26)])
+@pytest.mark.parametrize(("steepness", "loaded"), [(30, 2), (0, 26)])
 def test_loading_stops_where_belief_runs_out(kernel, steepness, loaded):
-    kernel.add(Memory(text) for text in ("The shed padlock is 9051.", *(f"Shed job {n}" for n in range(25))))
-    kernel.pager.rankers = dict.fromkeys(kernel.pager.rankers, Ranker({"coverage": steepness}))
+    texts = ["The shed padlock is 9051.", *(f"Shed job {n}" for n in range(25))]
+    kernel.add(Memory(text, speaker=f"p{n}") for n, text in enumerate(texts))
+    shipped = kernel.pager.rankers["keywords"]
+    direct = np.array([[steepness * (name == "coverage")] for name in shipped.names])
+    kernel.pager.rankers = {"keywords": replace(shipped, direct=direct, output=0 * shipped.output)}
     window = kernel.page("shed padlock")
     assert ("9051" in window.text, len(window.memories)) == (True, loaded)
 
@@ -154,8 +158,8 @@ def test_words_that_lie_pages_apart_do_not_add_up(kernel, tell):
         f"The boiler was mentioned. {padding} A warranty came up. {padding}",
         "The boiler warranty ends in May.",
     )
-    found = kernel.pager.candidates("boiler warranty")
-    coverage = dict(zip(found.seqs, found.values[found.names.index("coverage")], strict=True))
+    (found,) = kernel.pager.readings(Request("boiler warranty", 9))
+    coverage = dict(zip(found.seqs, found.values[:, found.names.index("coverage")], strict=True))
     assert sorted(coverage.values())[-2:] == pytest.approx([0.5, 1])
     assert kernel.rank("boiler warranty", 1) == [short]
 

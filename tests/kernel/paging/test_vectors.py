@@ -129,3 +129,23 @@ Kernel.open(":memory:")
 print({"numpy", "mlx"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_embedder_is_not_trusted_with_a_script_that_it_cannot_read(hashing):
+    notes = [
+        "Паспорт лежит в столе.",
+        "护照在抽屉里。",
+        "Ключи у соседки.",
+        "Lunch was late.",
+        "We like jazz.",
+        "I sold the car.",
+    ]
+    embedder = hashing()
+    embedder.latin_only = True
+    with Kernel.open(":memory:", embedder=embedder) as both, Kernel.open(":memory:", embedder=None) as plain:
+        told = [Memory(text) for text in notes]
+        both.add(told), plain.add(told)
+        for question in ("Где паспорт?", "护照呢"):
+            assert both.explain(question) == plain.explain(question)
+        assert both.rank("automobile")[0] == told[-1]
+        assert both.pager.vectors.problem is None

@@ -31,7 +31,7 @@ INSERT INTO "sqlite_sequence" VALUES('memories',3);
 CREATE TABLE index_scopes ( number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, generation BLOB NOT NULL );
 CREATE VIRTUAL TABLE index_words USING fts5(words, tokenize='porter ascii', detail=none, columnsize=0);
 CREATE VIRTUAL TABLE index_passages USING fts5(words, tokenize='porter ascii', detail=none, columnsize=0);
-CREATE TABLE index_traits ( scope INTEGER, seq INTEGER, voice INTEGER, record BLOB NOT NULL, PRIMARY KEY (scope, seq) ) WITHOUT ROWID;
+CREATE TABLE index_traits ( scope INTEGER, seq INTEGER, record BLOB NOT NULL, PRIMARY KEY (scope, seq) ) WITHOUT ROWID;
 CREATE TABLE index_spaces ( space INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER, embedder TEXT, probe BLOB );
 CREATE INDEX index_spaces_by_scope ON index_spaces (scope);
 CREATE TABLE index_vectors ( space INTEGER, seq INTEGER, vector BLOB, PRIMARY KEY (space, seq) ) WITHOUT ROWID;

@@ -1,3 +1,0 @@
-from .paging.citation import cite
-
-__all__ = ["cite"]

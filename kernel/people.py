@@ -1,3 +1,0 @@
-from .text.people import relation_of
-
-__all__ = ["relation_of"]
