@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data_prep.conversation import Question
+from ..data_prep.imports.times import AmbiguousDate, DateOrder, parse_time
 from ..kernel import Kernel, Memory, PagefaultError
 from ..kernel.files import read_text, write_text
 from ..kernel.store.derived import FORMED
@@ -34,15 +35,18 @@ _NAMES = {spelling: name for name, spellings in _COLUMNS.items() for spelling in
 _NEVER_TOLD = ("", "-", "–", "—", "n/a", "never told")
 _FORMULA = r"(?=[=+@-])"  # A spreadsheet would run such a cell, unless an apostrophe leads it.
 _CANDIDATES = 100
+_DAY_IN_FIGURES = re.compile(
+    r"\d{4}[./]\d\d?[./]\d\d?|\d\d?[./-]\w{1,3}[./-]\d{4}|\d\d?(/\d\d?/|-[^\W\d]{3}-)\d\d"
+)
 
 
 @dataclass(frozen=True)
-class Listed:
+class OwnQuestion:
     question: Question
     quote: str  # Words of the message that answers it, where the answer itself does not stand there.
 
 
-def read_questions(path: Path) -> list[Listed]:
+def read_questions(path: Path, order: DateOrder | None = None) -> list[OwnQuestion]:
     path = path.expanduser()
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise PagefaultError(f"{path} is too long for a list of questions. The limit is {MAX_BYTES:,} bytes.")
@@ -54,7 +58,7 @@ def read_questions(path: Path) -> list[Listed]:
         advice = " Save it as CSV UTF-8." if isinstance(error.__cause__, UnicodeError) else ""
         raise PagefaultError(f"{error}{advice}") from error
     rows = _toml_rows(text, path) if ".toml" in path.name.lower() else _csv_rows(text, path)
-    if not (listed := [_listed(index, *row) for index, row in enumerate(rows)]):
+    if not (listed := [_listed(index, *row, order) for index, row in enumerate(rows)]):
         raise PagefaultError(f"{path} holds no questions.")
     return listed
 
@@ -71,7 +75,7 @@ def write_questions(path: Path, questions: Sequence[Question], memories: Mapping
     write_text(path, f"\ufeff{text.getvalue()}")
 
 
-def locate(listed: Sequence[Listed], memories: Sequence[Memory], kernel: Kernel) -> list[Question]:
+def locate(listed: Sequence[OwnQuestion], memories: Sequence[Memory], kernel: Kernel) -> list[Question]:
     """Each with its evidence: the messages that hold its quote or its answer. None means "not stored"."""
     folded = [(fold(each.content), each) for each in reversed(memories) if each.source != FORMED]
 
@@ -105,25 +109,44 @@ def _fit(memory: Memory, question: Question) -> tuple[bool, bool, int]:
     return shared > 0, memory.source_role != "assistant", shared
 
 
-def _listed(index: int, row: Mapping[str, str], where: str) -> Listed:
+def _listed(index: int, row: Mapping[str, str], where: str, order: DateOrder | None) -> OwnQuestion:
     row = {name: " ".join(cell.split()) for name, cell in row.items()}
     if not row.get("question"):
         raise PagefaultError(f"{where} has an answer and no question.")
-    accepted = () if fold(answer := row.get("answer", "")) in _NEVER_TOLD else _parts(answer)
+    try:
+        accepted = () if fold(answer := row.get("answer", "")) in _NEVER_TOLD else _parts(answer, order)
+        forbidden = _parts(row.get("forbidden", ""), order)
+    except AmbiguousDate as error:
+        raise PagefaultError(f"{where}: {error}") from error
     question = Question(
         index,
         row["question"],
         "; ".join(accepted) or None,
         fold(row.get("kind", "")).rstrip(".") or "plain",
         accepted=accepted,
-        forbidden=_parts(row.get("forbidden", "")),
+        forbidden=forbidden,
     )
-    return Listed(question, row.get("evidence", ""))
+    return OwnQuestion(question, row.get("evidence", ""))
 
 
-def _parts(cell: str) -> tuple[str, ...]:
-    parts = ("|".join(filter(None, map(str.strip, part.split("|")))) for part in cell.split(";"))
-    return tuple(filter(None, parts))
+def _parts(cell: str, order: DateOrder | None) -> tuple[str, ...]:
+    forms = (filter(None, map(str.strip, part.split("|"))) for part in cell.split(";"))
+    return tuple(filter(None, ("|".join(_with_day(form, order) for form in each) for each in forms)))
+
+
+def _with_day(form: str, order: DateOrder | None) -> str:
+    """A spreadsheet rewrites a typed date in figures, which no reply will use."""
+    if re.fullmatch(r"\d\d?-[^\W\d]{3}", form):  # "12-Apr"
+        return f"{form}|{form.replace('-', ' ')}"
+    if not _DAY_IN_FIGURES.fullmatch(form):
+        return form
+    try:
+        day = parse_time(form, order)
+    except AmbiguousDate:
+        raise
+    except PagefaultError:  # A code, then.
+        return form
+    return f"{form}|{write_day(day)}" if day else form
 
 
 def _column(heading: str) -> str | None:

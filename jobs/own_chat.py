@@ -49,14 +49,16 @@ class OwnChat:
         if not questions and drafts.exists():
             report(Note(f"Asking the questions in {drafts}. Remove it to have new ones written."))
             questions = drafts
-        listed = read_questions(questions) if questions else []  # First, because it fails soonest.
+        listed = (
+            read_questions(questions, self.order) if questions else []
+        )  # First, because it fails soonest.
         with self._open(evaluation.embedder, report) as kernel:
             if not listed:
                 adapter = evaluation.adapter
                 name = read_manifest(adapter).base_model if adapter else evaluation.model
                 _draft_questions(kernel, open_model(name), drafts, limit or _WRITTEN, report)
                 release_memory()
-                listed = read_questions(drafts)
+                listed = read_questions(drafts, self.order or imports.DateOrder.DAY_FIRST)
                 report(Note(_EDIT_THEM.format(count=len(listed), path=drafts), warning=True))
             memories = kernel.store.memories()
             chat = Conversation(self.path.name, memories, locate(listed, memories, kernel), date.today())

@@ -139,8 +139,11 @@ def _as_turns(value: Any, role: str) -> list[dict[str, Any]]:
 def _message(turn: Any, where: str) -> Message:
     if not _has(turn, "role"):
         raise PagefaultError(f"{where} has no `role`.")
-    if (role := "system" if turn["role"] == "developer" else turn["role"]) not in _ROLES:
-        raise PagefaultError(f"{where}: the role is {role!r}, and not system, user, assistant or tool.")
+    role = str(turn["role"]).strip().lower()
+    if (role := "system" if role == "developer" else role) not in _ROLES:
+        raise PagefaultError(
+            f"{where}: the role is {turn['role']!r}, and not system, user, assistant or tool."
+        )
     if turn.get("weight") not in (None, 0, 1):
         raise PagefaultError(f"{where}: `weight` must be 0 or 1, not {turn['weight']!r}.")
     if not _has(turn, "content") and not turn.get("tool_calls"):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from pagefault.data_prep.conversation import Question
 from pagefault.evaluation.questions import locate, read_questions, write_questions
+from pagefault.evaluation.scoring import grade
 from pagefault.kernel import Kernel, Memory, PagefaultError
 
 ROWS = [("Where, exactly, do I live?", "Zürich"), ("What is my PIN?", ""), ("What do I drive?", 'a "Civic"')]
@@ -55,6 +56,12 @@ def test_a_table_as_people_save_it(text, encoding, read):
     assert pairs(read(text, encoding=encoding)) == READ
 
 
+@pytest.mark.parametrize("day", ["18/04/2024", "4/18/24", "18.04.2024", "2024/04/18", "18-Apr-24", "18-Apr"])
+def test_a_date_as_a_spreadsheet_rewrites_it(day, read):
+    (listed,) = read(f"question,answer\nWhen was the vet?,{day}")
+    assert [grade(f"On April {n}th, 2024.", listed.question) for n in (18, 19)] == ["right", "wrong"]
+
+
 def test_toml_takes_values_of_any_type(read):
     answers = ["4417", "true", "2024-03-05", '["eggs | egg", "milk"]', '""']
     listed = read("".join(f'[[questions]]\nquestion = "Q?"\nanswer = {each}\n' for each in answers), "q.toml")
@@ -79,6 +86,7 @@ def test_toml_takes_values_of_any_type(read):
         ("q.csv", 'question,answer\nA?,"b\nC?,d\n', "stray quote"),
         ("q.csv", "question,answer\nA?,b\n,c", "line 3 has an answer and no question"),
         ("q.toml", '[[questions]]\nquestion = "A?"\nanwser = "b"', "question 1 has the key 'anwser'"),
+        ("q.csv", "question,answer\nWhen?,01/02/2024", "line 2.*--date-order"),
         ("q.toml", '[[questions]]\nquestion = "A?', "not TOML"),
         ("q.toml", 'question = "A?"', r"needs \[\[questions\]\]"),
     ],
