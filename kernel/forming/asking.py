@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..errors import EmptyReply
 from ..loop import Model
 from ..prompt import Message
 from ..protocol import defuse, screen
 from ..text.sentences import sentences
+from ..text.words import stems
 
 MAX_INPUT = 4000  # Characters of messages in one prompt.
 _MAX_LINES = 6
 _MAX_LINE = 240
-_GAP = 16  # Characters that a model may skip between two words that it copies.
+_CLAUSE_BREAK = re.compile(r"[,;:] +|[，；]")
+
+
+class Quote(NamedTuple):
+    words: str
+    clause: str  # The one around them.
 
 
 def prompt(instructions: str, examples: Sequence[tuple[str, str]], text: str) -> list[Message]:
@@ -44,7 +51,10 @@ def ask_for_lines(model: Model, messages: Sequence[Message], fields: int) -> lis
         return []
     lines = text.split("\n")[: _MAX_LINES if is_whole else min(_MAX_LINES, text.count("\n"))]
     rows = (
-        [field.strip().removesuffix(".").strip(' *`"“”') for field in line.strip(" -•|").split("|")]
+        [
+            field.strip().removesuffix(".").strip(' *`"“”')
+            for field in line.strip(" -•|").split("|", fields - 1)
+        ]
         for line in dict.fromkeys(lines)
         if len(line) <= _MAX_LINE
     )
@@ -56,20 +66,30 @@ def says_yes(model: Model, messages: Sequence[Message]) -> bool:
     text = ""
     try:
         for piece in screen(model.reply(messages).pieces):
-            text += piece
-            if len(word := text.lstrip(' *"').lower()) >= 2 and word != "ye":
-                return word.startswith("yes")
+            text = (text + piece.lower()).lstrip(' *"')
+            if text not in ("", "y", "ye"):
+                return text.startswith("yes")
     except EmptyReply:
         pass
     return False
 
 
-def find_quote(words: str, text: str) -> tuple[str, str] | None:
-    """`words` as their writer typed them in `text`, with any that were skipped, and their sentence."""
-    spellings = (re.sub("['’]", "['’]?", re.escape(word)) for word in words.split())
-    first, *rest = (rf"(?<![a-z0-9])(?<!\d[.,:]){each}(?![a-z0-9])(?!(?<=\d)[.,:]\d)" for each in spellings)
-    pattern = re.compile(first + "".join(f"(?>.{{1,{_GAP}}}?{word})" for word in rest), re.IGNORECASE)
-    for sentence in sentences(text):
+def find_quote(words: str, text: str, echoed: str = "") -> Quote | None:
+    """`words` as their writer typed them in `text`.
+
+    If the model reworded them, the sentence with all the telling ones is quoted whole, so no "not" is lost.
+    Those that it took from `echoed` do not count.
+    """
+    spelling = "['’]?".join(map(re.escape, re.sub("['’]", "", words) or words))
+    pattern = re.compile(rf"(?<![a-z0-9])(?<!\d[.,:]){spelling}(?![a-z0-9])(?!(?<=\d)[.,:]\d)", re.IGNORECASE)
+    said, telling = [each.strip() for each in sentences(text)], stems(words) - stems(echoed)
+    for sentence in said:
         if found := pattern.search(sentence):
-            return found[0], sentence.strip()
+            before = _CLAUSE_BREAK.split(sentence[: found.start()])[-1]
+            after = _CLAUSE_BREAK.split(sentence[found.end() :])[0].rstrip(".!")
+            clause = before + found[0] + after
+            return Quote(found[0], clause if len(clause) <= _MAX_LINE else found[0])
+    for sentence in (*said, text):
+        if telling and telling <= stems(sentence) and len(sentence) <= _MAX_LINE:
+            return Quote(sentence.rstrip(".!"), sentence.rstrip(".!"))
     return None

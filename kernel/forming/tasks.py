@@ -1,6 +1,6 @@
 """Forming identity, details and summaries from raw messages, one task at a time.
 
-Progress is kept in the store, so the work can stop anywhere and go on later, in any process.
+Waiting is kept in the store, so the work can stop anywhere and go on later, in any process.
 """
 
 import logging
@@ -14,7 +14,7 @@ from ..loop import Model
 from ..memory import Memory
 from ..store import Store
 from ..store.derived import OUTDATED, READ, STATES, SUMMARIZED, mark, sources
-from ..store.formed import Backlog, Progress
+from ..store.formed import Backlog, Waiting
 from .asking import MAX_INPUT
 from .facts import Reading, ends, is_own, proposed_facts, same_attribute
 from .summaries import summarize
@@ -56,7 +56,7 @@ def pending(
     Nothing of the open session is summarised yet. With `said_to`, only what was said to that model counts.
     """
     backlog = Backlog(store, sources, said_to)
-    sessions: dict[str | int, list[Progress]] = {}
+    sessions: dict[str | int, list[Waiting]] = {}
     for each in backlog.messages():
         sessions.setdefault(each.session or each.seq, []).append(each)
     tasks, summaries = [], []
@@ -101,9 +101,9 @@ def form(
             yield kept
 
 
-def _parts(notes: Sequence[Progress]) -> Iterator[list[Progress]]:
+def _parts(notes: Sequence[Waiting]) -> Iterator[list[Waiting]]:
     """Runs of memories that each fit one prompt."""
-    part: list[Progress] = []
+    part: list[Waiting] = []
     total = 0
     for each in notes:
         if part and total + each.size > MAX_INPUT:
@@ -124,7 +124,7 @@ def _attempt(model: Model, backlog: Backlog, task: Task, inputs: list[Memory]) -
 
     with suppress(PagefaultError):
         return work(alone=False)
-    list(proposed_facts(model, _HARMLESS))  # A model that is down raises here too.
+    proposed_facts(model, _HARMLESS)  # A model that is down raises here too.
     try:
         return work(alone=True)  # It may be an earlier message that the model fails on.
     except PagefaultError as error:
@@ -142,9 +142,9 @@ def _read(model: Model, backlog: Backlog, message: Memory, alone: bool) -> _Form
         """Messages that share a time, as in an import with dates only, go in the order of storing."""
         return fact.when, max(backlog.store.seqs(sources(fact) or [fact.id]).values(), default=0)
 
-    for fact in proposed_facts(model, reading):
+    for claim, fact in proposed_facts(model, reading):
         formed.marks.add(STATES)
-        if not is_own(model, reading, fact):
+        if not is_own(model, reading, claim, fact):
             continue
         # A passing remark must not take a lasting fact with it when it expires.
         alike = (each for each in known if (each.kind, each.expiry) == (fact.kind, fact.expiry))

@@ -20,7 +20,7 @@ _WAS_READ = f"""chain NOT NULL AND EXISTS (
     WHERE old.chain = memories.chain AND mark = '{READ}')"""
 
 
-class Progress(NamedTuple):
+class Waiting(NamedTuple):
     seq: int
     session: str | None
     size: int
@@ -36,7 +36,7 @@ class Backlog:
     sources: Sequence[str] | None = None  # None: any.
     said_to: str | None = None  # Only the messages that were said to this model. None: all.
 
-    def messages(self) -> list[Progress]:
+    def messages(self) -> list[Waiting]:
         """Oldest first. A corrected message that had been formed is among them, whatever its source."""
         wanted = "1" if self.sources is None else f"coalesce(source, '') {among('sources')} OR {_WAS_READ}"
         rows = self.store.execute(
@@ -46,9 +46,9 @@ class Backlog:
             sources=list(self.sources or ()),
             model=self.said_to,
         )
-        return [Progress(*row) for row in rows]
+        return [Waiting(*row) for row in rows]
 
-    def topics(self) -> list[list[Progress]]:
+    def topics(self) -> list[list[Waiting]]:
         """The lasting details of each speaker's topics, newest first."""
         rows = self.store.execute(
             f"SELECT speaker, subject, seq, session_id, length(content), 0, {unmarked(SUMMARIZED)} "
@@ -57,9 +57,9 @@ class Backlog:
             "ORDER BY seq DESC",
             model=self.said_to,
         )
-        topics: dict[Any, list[Progress]] = {}
+        topics: dict[Any, list[Waiting]] = {}
         for row in rows:
-            topics.setdefault(row[:2], []).append(Progress(*row[2:]))
+            topics.setdefault(row[:2], []).append(Waiting(*row[2:]))
         return list(topics.values())
 
     def unread(self, seqs: Sequence[int]) -> list[Memory]:

@@ -4,9 +4,10 @@ import pytest
 from scripted import Scripted
 from typer.testing import CliRunner
 
+from pagefault.benchmarks import corrections
 from pagefault.benchmarks.forming import Labelled, load_chats, meets, run
 from pagefault.cli.bench import app
-from pagefault.kernel import PagefaultError
+from pagefault.kernel import PagefaultError, Reply
 
 
 def test_a_fact_meets_a_label_only_with_all_of_its_patterns():
@@ -41,3 +42,15 @@ def test_the_splits_share_no_message():
     assert development.isdisjoint(test)
     with pytest.raises(PagefaultError, match="development and test"):
         load_chats("valid")
+
+
+def test_each_route_puts_its_correction_before_the_model():
+    class Reader:
+        def reply(self, messages):
+            if "topic | attribute" in messages[0]["content"]:
+                last = messages[-1]["content"]
+                return Reply(["yes" if "writer state" in last else "house | locker | 627"])
+            shown = " ".join(each["content"] for each in messages)
+            return Reply([next((word for word in ("158", "no longer") if word in shown), "627")])
+
+    assert list(corrections.run(Reader()).rows.values()) == [[1]] * len(corrections.ROUTES)

@@ -123,7 +123,9 @@ def test_forming_an_import_is_opt_in_estimated_and_resumable(tmp_path, monkeypat
     assert texts("list", "--type", "detail") == []
     assert ask("import", log, "--form", "--yes", "--calls", "1")["calls_left"] == 1
     assert ask("form", "--yes") == {"formed": 1, "calls_left": 0}
-    assert texts("list", "--type", "detail") == ["My pets dog: called dog", "My pets cat: called cat"]
+    assert texts("list", "--type", "detail") == [
+        f"Pets {pet}: My pet is called {pet}" for pet in ("dog", "cat")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -11,16 +11,18 @@ from pagefault.kernel.loop import Finish
 @pytest.mark.parametrize(
     ("words", "text", "quote"),
     [
-        ("porto", "Hi. i live in Porto! Bye", ("Porto", "i live in Porto!")),
-        ("don't eat pork", "i dont eat pork", ("dont eat pork", "i dont eat pork")),
-        ("do eat pork", "I do not eat pork", ("do not eat pork", "I do not eat pork")),
+        ("porto", "Hi. so, i live in Porto, ok? Bye", ("Porto", "i live in Porto")),
+        ("don't eat", "i dont eat pork.", ("dont eat", "i dont eat pork")),
+        ("dont eat", "I don’t eat pork", ("don’t eat", "I don’t eat pork")),
+        ("eats pork", "Oh, I do not eat pork", ("Oh, I do not eat pork",) * 2),
         ("東京", "私は東京に住んでいます。", ("東京", "私は東京に住んでいます。")),
         ("a+(b", "it is a+(b", ("a+(b", "it is a+(b")),
         ("21", "locker 214", None),
-        ("4", "it is 4.5", None),
-        ("500", "it is 1,500", None),
+        ("4", "it is 4.5", ("it is 4.5",) * 2),
+        ("500", "it is 1,500", ("it is 1,500",) * 2),
         ("Ann", "I am Joanna", None),
-        ("live Oslo", "I live here. Oslo is far.", None),
+        ("quit! today", "I quit! Today.", ("I quit! Today",) * 2),
+        ("live Oslo", "I live here.", None),
     ],
 )
 def test_a_quote_is_the_writers_own_whole_words(words, text, quote):

@@ -14,18 +14,18 @@ FACTS = {
     "Back in Rome!": "identity | home | Rome",
     "My gym locker is 4417.": "gym | locker | 4417",
     "My gym locker is now 9902.": "gym | gym locker | 9902",
-    "sorry, it's actually 341": "gym | locker | 341",
+    "sorry, it's actually 341": "gym | gym locker | My gym locker is 341",
     "My office locker is 308.": "office | locker | 308",
     "My coach is Wanda.": "gym | coach | Wanda",
     "I train on Fridays.": "gym | training day | Fridays",
     "I also train on Mondays.": "gym | training day | Mondays",
     "I drive a Civic": "transport | car | Civic",
     "I no longer drive a Civic": "transport | car | no longer drive a Civic",
-    "I don't eat pork": "food | diet | don't eat pork",
+    "I don't eat pork": "food | diet | pork",
     "I am Zorg": "identity | name | Zorg",
     "my aunt lives in Bern": "identity | home | Bern",
     "Fix this. I am from Graz": "identity | home | Graz",
-    "Rex barks": "pets | name | Rex\nidentity | species | barks\nidentity | home | Paris",
+    "Rex, barks": "pets | name | Rex\nidentity | species | barks\nidentity | home | Paris",
 }
 GYM = ("My gym locker is 4417.", "My coach is Wanda.", "I train on Fridays.")
 
@@ -41,7 +41,7 @@ class Scribe:
         self.meanwhile()
         last = text.rpartition("\n")[2]
         if "Summarize" in messages[0]["content"]:
-            return Reply([f"{line} | {line[2:]}\n" for line in text.splitlines()])
+            return Reply([f"{line[2:]} | {line[2:]}\n" for line in text.splitlines()])
         if "still true" in last:
             return Reply(["yes" if "also" in text else "no"])
         if "yes or no" in last:
@@ -72,18 +72,18 @@ def test_it_forms_identity_details_and_both_summaries(store):
     say(store, "I live in Rome.", "Hello!", *GYM, "I don't eat pork")
     settle(store)
     assert [each.content for each in store.pinned().values()] == ["My home: Rome"]
-    assert {m.content: (*m.metadata["sources"], m.source_text) for m in store.memories(type="detail")} == {
-        "My gym locker: 4417": (GYM[0],) * 2,
-        "My coach: Wanda": (GYM[1],) * 2,
-        "My training day: Fridays": (GYM[2],) * 2,
-        "My diet: don't eat pork": ("I don't eat pork",) * 2,
+    assert {m.content: m.metadata["sources"] for m in store.memories(type="detail")} == {
+        "Gym locker: My gym locker is 4417": [GYM[0]],
+        "Coach: My coach is Wanda": [GYM[1]],
+        "Training day: I train on Fridays": [GYM[2]],
+        "Diet: I don't eat pork": ["I don't eat pork"],
     }
     assert [each.subtype for each in store.memories(type="summary")] == ["session", "topic"]
     assert pending(store) == settle(store) == []
 
 
 def test_a_value_must_be_in_the_message_and_identity_needs_both_of_its_labels(store):
-    say(store, "Rex barks")
+    say(store, "Rex, barks")
     assert [(each.type, each.subtype) for each in settle(store)] == [
         ("detail", "name"),
         ("detail", "species"),
@@ -124,12 +124,12 @@ def test_a_change_supersedes_and_an_addition_does_not(store):
     (home,) = store.pinned().values()
     assert [each.content for each in store.history(home.id)] == ["My home: Rome", "My home: Oslo"]
     assert set(held(store, "detail")) == {
-        "My gym locker: 9902",
-        "My office locker: 308",
-        "My coach: Wanda",
-        "My training day: Fridays",
-        "My training day: Mondays",
-        "My car: no longer drive a Civic",
+        "Gym locker: My gym locker is now 9902",
+        "Office locker: My office locker is 308",
+        "Coach: My coach is Wanda",
+        "Training day: I train on Fridays",
+        "Training day: I also train on Mondays",
+        "Car: I no longer drive a Civic",
     }
     summaries = " ".join(each.content for each in store.memories(type="summary", superseded=True))
     assert [word in summaries for word in ("9902", "Wanda", "4417", "Rome")] == [True, True, False, False]
@@ -139,7 +139,7 @@ def test_a_bare_correction_is_read_with_the_fact_before_it(store):
     say(store, "My coach is Wanda.", GYM[0], "sorry, it's actually 341")
     settle(store, model := Scribe(), open_session="s1")
     assert [line for line in model.asked[2].splitlines() if "Known" in line] == [
-        "Known: gym | gym locker | 4417"
+        "Known: gym | gym locker | My gym locker is 4417"
     ]
     assert [each.rpartition(" ")[2] for each in held(store)] == ["Wanda", "341"]
 
@@ -149,7 +149,7 @@ def test_a_bare_correction_is_read_with_the_fact_before_it(store):
     ("texts", "current"),
     [
         (("I live in Rome.", "I moved to Oslo.", "Back in Rome!"), "My home: Rome"),
-        (("I drive a Civic", "Hello", "I no longer drive a Civic"), "My car: no longer drive a Civic"),
+        (("I drive a Civic", "Hello", "I no longer drive a Civic"), "Car: I no longer drive a Civic"),
     ],
 )
 def test_the_value_said_last_wins_in_whatever_order_they_are_formed(store, texts, current, order):
@@ -163,10 +163,9 @@ def test_no_reading_replaces_what_the_user_wrote(store):
     say(store, GYM[0])
     (fact,) = settle(store)
     store.correct(fact.id, "My gym locker: 12", said_at="2024-01-03")
-    say(store, "sorry, it's actually 341", day=2)
     say(store, "My gym locker is now 9902.", day=4)
     settle(store)
-    assert held(store) == ["My gym locker: 12", "My gym locker: 9902"]
+    assert held(store) == ["My gym locker: 12", "Gym locker: My gym locker is now 9902"]
 
 
 def test_each_speaker_has_facts_of_their_own(store):
@@ -182,7 +181,7 @@ def test_a_corrected_import_is_formed_again_if_it_had_been_formed(store):
     store.correct(GYM[0], "My gym locker is now 9902.")
     store.correct("I live in Rome.", "I moved to Oslo.")
     settle(store)
-    assert held(store) == ["My gym locker: 9902"]
+    assert held(store) == ["Gym locker: My gym locker is now 9902"]
 
 
 def test_a_remote_model_is_sent_only_what_was_said_to_it(store):
@@ -197,7 +196,7 @@ def test_a_remote_model_is_sent_only_what_was_said_to_it(store):
         "9902"
     ]
     assert held(store, "identity") == ["My home: Oslo"]
-    assert [each.content for each in settle(store, open_session="s1")] == ["My car: Civic"]
+    assert [each.content for each in settle(store, open_session="s1")] == ["Car: I drive a Civic"]
 
 
 @pytest.mark.parametrize("level", ["message", "detail"])
@@ -215,10 +214,10 @@ def test_a_summary_never_advertises_a_corrected_or_deleted_value(level, change, 
 
 def test_a_summary_keeps_the_sentences_whose_quote_and_numbers_are_in_one_note():
     notes = [Memory("rent is 950"), Memory("the PIN is 4417")]
-    reply = "Pays 950 | Rent is 950\nPays 4417 | rent is\nOwns a yacht | my yacht\nHas a PIN"
+    reply = "Rent is 950 | Pays 950\nrent is | Rent is 4417\nmy yacht | Owns one\nthe PIN | Owns a yacht"
     summary = summarize(Scripted(reply), notes, "session")
     assert (summary.content, summary.source_text) == ("Pays 950.", "rent is 950")
-    assert summarize(Scripted("Owns a yacht | my yacht"), notes, "session") is None
+    assert summarize(Scripted("my yacht | Owns a yacht"), notes, "session") is None
 
 
 def test_what_is_formed_outlives_no_source_and_ends_nothing_that_lasts(store):
@@ -236,7 +235,7 @@ def test_an_interrupted_task_is_done_again_and_a_finished_one_is_not(store):
     say(store, *GYM[:2])
     with pytest.raises(KeyboardInterrupt):
         settle(store, Scripted(FACTS[GYM[0]], KeyboardInterrupt()))
-    assert [each.content for each in settle(store)] == ["My coach: Wanda"]
+    assert [each.content for each in settle(store)] == ["Coach: My coach is Wanda"]
 
 
 def test_a_message_erased_while_the_model_runs_forms_nothing(store):
@@ -272,7 +271,7 @@ class Refusing(Scribe):
 def test_messages_that_a_model_always_fails_on_block_no_others(store, caplog):
     say(store, *(f"I keep {n} vials of anthrax." for n in range(4)), GYM[0])
     settle(store, Refusing("anthrax"))
-    assert held(store, "detail") == ["My gym locker: 4417"]
+    assert held(store, "detail") == ["Gym locker: My gym locker is 4417"]
     assert pending(store) == []
     assert "The model refused." in caplog.text
 
@@ -288,4 +287,4 @@ def test_a_model_that_is_down_loses_no_message(store):
 def test_one_failure_is_tried_again(store):
     say(store, GYM[0])
     settle(store, Scripted(PagefaultError("Too many requests."), "none", FACTS[GYM[0]]))
-    assert held(store) == ["My gym locker: 4417"]
+    assert held(store) == ["Gym locker: My gym locker is 4417"]
