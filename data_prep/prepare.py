@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -45,15 +46,18 @@ def prepare_examples(
     people += read_scenes(recipe.people)
     taught = [*people, *train * recipe.passes]
     checked = [*valid, *(_messy("validation")[: len(people)] if people else ())]
-    done, total = 0, sum(len(each.questions) for each in taught)
-    total += sum(min(len(each.questions), VALIDATION_QUESTIONS) for each in checked)
+    left: Counter[str] = Counter()
+    for each in taught:
+        left[each.id] += len(each.questions)
+    left.update({each.id: min(len(each.questions), VALIDATION_QUESTIONS) for each in checked})
+    total = left.total()
 
     def rows(sources: Sequence[Conversation], mix: Mix | None) -> list[PreparedRow]:
-        nonlocal done
         windows = []
         for window in _windows(sources, recipe, profile, embedder, calculator, mix):
             windows.append(window)
-            on_progress(done := min(done + len(window), total), total)
+            left[window[0]["conversation"]] -= len(window)
+            on_progress(total - (+left).total(), total)  # Later rounds may take a source below none left.
         if not any(map(_has_reply, (row for window in windows for row in window))):
             purpose = "training" if mix else "validation"
             raise PagefaultError(f"There are no {purpose} examples. Add conversations or made-up people.")

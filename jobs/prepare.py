@@ -58,5 +58,4 @@ def prepare(
                 f"and {split.max_tokens:,} at most\n  {kinds}"
             )
         )
-    report(Note(f"The examples are in {out}. `pagefault examples {out}` shows some of each kind."))
     return summary
