@@ -25,9 +25,6 @@ class Question:
     evidence: tuple[str, ...] = ()  # Memory ids. For an unanswerable question, the bait.
     reply: str | None = None  # A sentence that holds `answer`, where the source has one.
     topics: tuple[str, ...] = ()  # What to search for when the answer is not loaded, if known.
-    twin: int | None = None
-    follow_up: str | None = None
-    small_talk: bool = False
     disputed: bool = False  # The errata found the source's answer faulty.
     calculation: str | None = None  # What a calculator must be asked to get `answer`.
     accepted: tuple[str, ...] = ()  # A right reply states each, in one of its "a|b" forms. Else: `answer`.

@@ -17,8 +17,8 @@ __all__ = ["changing_lives", "read_people"]
 PeopleSplit = Literal["fitting", "validation", "held_out"]
 
 
-def read_people(split: PeopleSplit = "fitting", *, held_out: bool = False) -> list[Conversation]:
-    folder = Path(__file__).with_name("held_out" if held_out else split)
+def read_people(split: PeopleSplit = "fitting") -> list[Conversation]:
+    folder = Path(__file__).with_name(split)
     return [_person(path) for path in sorted(folder.glob("*.toml"))]
 
 
