@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path, PurePath
@@ -13,6 +13,7 @@ from ...kernel import Memory
 from ...kernel.store import Store, importing
 from ...kernel.store.rows import digest, fold
 from .items import ERASED, KNOWN, NOTES, CutNote, Skip, key_of
+from .sieve import Sieve
 
 _ALIKE = 0.4  # The share of the shorter text's words that an edit keeps.
 _JOINED = 0.7  # The same, where a piece has taken in a second one.
@@ -59,7 +60,7 @@ class Notebook:
         for spot in filter(None, map(Spot.parse, erased)):
             self.erased[spot.name].append(spot)
 
-    def revise(self, note: CutNote, is_stored: Callable[[Memory], bool]) -> Iterator[Memory | Skip]:
+    def revise(self, note: CutNote, sieve: Sieve) -> Iterator[Memory | Skip]:
         """Store what is new in it. This yields each piece as it was written, or why it was not."""
         session = self._session(note)
         stored = list(map(self._as_last_seen, importing.session(self.store, NOTES, session)))
@@ -70,7 +71,8 @@ class Notebook:
             _pair(pieces, stored, sure=at_home or any(piece.same for piece in pieces))
         logged = importing.origins(self.store, [each.id for each in stored])
         for piece in pieces:
-            piece.same = piece.same or (not piece.old and is_stored(piece.new))
+            piece.same = piece.same or (not piece.old and sieve.match_by_content(piece.new))
+            piece.erased = not (piece.same or piece.old) and sieve.looks_erased(piece.new)
             if piece.old and (spot := Spot.parse(logged.get(piece.old.id))):
                 piece.rank = spot.rank
         here = Spot(key_of(session), key_of(fold(PurePath(note.path).stem)), 0, 0)

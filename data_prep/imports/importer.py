@@ -42,7 +42,7 @@ def load(
                     elif isinstance(item, Skip):
                         report.note(item, place)
                     elif isinstance(item, CutNote):
-                        _count(report, notebook.revise(item, sieve.match_by_content), place)
+                        _count(report, notebook.revise(item, sieve), place)
                     elif isinstance(item, Memory):
                         report.sources.add(item.source or "")
                         if skip := sieve.offer(item, file):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...kernel import Memory
-from ...kernel.store import Store, importing
+from ...kernel.store import Store, importing, shapes
 from ...kernel.store.rows import digest
 from .items import CHAT_LINES, ERASED, KNOWN, MADE_UP, NOTES, VENDORS, Skip, key_of, made_up_id
 from .logs import after
@@ -15,6 +15,7 @@ class Sieve:
         """What was `erased` stays out: ids, with their origins. `restoring` is for our own export."""
         self.store, self.restoring = store, restoring
         self._erased, self._erased_origins = dict(erased), set(erased.values())
+        self._unplaced = any(id.startswith(MADE_UP) and not origin for id, origin in erased.items())
         self._before = importing.last_seq(store)
         self._looked_up: set[int] = set()  # Digests.
         self._copies: dict[int, list[int]] = {}  # Seqs of stored memories, latest first.
@@ -52,7 +53,7 @@ class Sieve:
         if memory.id.startswith(MADE_UP):
             if self.match_by_content(memory) or (as_written != memory and self.match_by_content(as_written)):
                 return KNOWN
-            if origin and origin in self._erased_origins:
+            if origin and (origin in self._erased_origins or self.looks_erased(memory)):
                 return ERASED
         if memory.supersedes and not self._holds(memory.supersedes):
             return Skip("new version of a memory that is missing", memory.supersedes)
@@ -102,6 +103,10 @@ class Sieve:
         if memory.source != CHAT_LINES:
             self._erased[id] = None  # Its later versions follow, with other lengths.
         return True
+
+    def looks_erased(self, memory: Memory) -> bool:
+        """For what version 0.1.0 imported, which logged no origin."""
+        return self._unplaced and shapes.any_erased(self.store, [memory.content])
 
     def match_by_content(self, memory: Memory) -> bool:
         """A file that says "yes" three times, on a store that had it twice, adds it once."""

@@ -140,6 +140,15 @@ def test_a_note_from_before_paths_were_kept_is_known_by_its_text(folder, run, st
     assert texts() == [pieces[0], "home > Gate:\nThe code is 2291."]
 
 
+def test_what_an_earlier_version_imported_stays_erased_too(folder, run, store, texts):
+    store.add([Memory("home > Gate:\nThe code is 1180.", "import:a", source="notes", source_role="user")])
+    store.add([Memory("My PIN is 48213.", "import:b", source="chat-log", source_role="user")])
+    erasure.erase(store, erasure.everything(store), "delete")
+    run(folder({"home.md": "# Bins\nTuesday\n# Gate\nThe code is 1180."}))
+    run([{"text": "My PIN is 48213."}, {"text": "Hello"}])
+    assert texts() == ["home > Bins:\nTuesday", "Hello"]
+
+
 HOUSE = "# Bins\nTuesday\n# Alarm\nThe code is 77412.\n# Boiler\nServiced in May.\n"
 
 
