@@ -130,7 +130,7 @@ def test_a_trace_opens_in_view(page, daemon):
 
 def test_a_corrected_message_keeps_its_place_and_is_formed_again(page, daemon, api):
     said = {"source": "chat", "source_role": "user", "source_timestamp": "2024-05-01"}
-    said["metadata"] = {"said_to": api.model}
+    said |= {"session_id": "May", "metadata": {"said_to": api.model}}
     store(daemon, [Memory(text, **said) for text in ("My gym locker is 5821.", "Hello", "Thanks")])
     daemon.set(forming=True)
     api.replies.append("gym | locker | 7305")
