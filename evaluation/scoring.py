@@ -21,7 +21,7 @@ _WORKED = (*_LISTS, "sum", "distance", "order", "temporal")  # Working these out
 _FEW = 3  # A number up to this may only count or list things.
 
 _PREAMBLE = re.compile(r"^\W*(?:(?:based on|according to|from) [^,.]*, |(?:user|assistant|answer): )*")
-_VERDICT = re.compile(r"(?:(yes|yeah|yep)\b|(no|nope|not yet)(?=\s*(?:[,.!;:—–-]|$)))")
+_VERDICT = re.compile(r"(?:(yes|yeah|yep)\b|(no|nope|not yet)(?=\s*(?:[,.!;:—–-]|$|(?:you|it|s?he|they)\b)))")
 _NOT = r"(?:n't|\bnot|\bnever|\bcannot|\bunable to)"
 _DECLINES = re.compile(
     rf"\bi(?:'m| am)?(?: \w+)? ?{_NOT} (?:\w+ )?"
@@ -38,9 +38,9 @@ _NEGATIVE = re.compile(
 # What shows that a value is named as past, or as somebody's mistake.
 _PAST = re.compile(
     rf"{_NEGATIVE.pattern}|\b(?:was|were|had|from|before|previous|earlier|original|initial|former|old|used to"
-    r"|instead|rather|replac|remov|already|than|but|took over|after)"
+    r"|instead|rather|replac|remov|already|than|took over|after|chang|got|bought|gave|done|finish)"
 )
-_CLAUSE = re.compile(r"[;(\n]|[.!?]\s|,\s(?=but|which|while|so|and (?:you|it|the))")
+_CLAUSE = re.compile(r"[;(\n]|[.!?]\s|,\s(?=but|which|while|so|and (?:you|it|the))|\b(?:to|now) (?=\W?\d)")
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _DROPPED_WORDS = re.compile(r"\b(a|an|the|and)\b")
@@ -89,11 +89,10 @@ def _states(text: str, said: Values, value: str, asked: Values) -> bool:
     wanted = read_values(value)
     if not (wanted.words or wanted.figures):
         return states(text, value)
-    dated = {month for month, _ in wanted.dates}
+    yearless = wanted.dates and not said.years  # A date may go without its year, but not with another.
     figures = (
         wanted.dates <= said.dates
-        # A date may go without its year.
-        and all(n in said.figures | asked.figures or (dated and n > 1900) for n in wanted.numbers)
+        and wanted.numbers - (wanted.years if yearless else set()) <= said.figures | asked.figures
         and all(said.has_length(*length) for length in wanted.lengths)
         and wanted.calendar_words - asked.words <= said.words
     )
@@ -113,9 +112,10 @@ def _is_closed(question: Question) -> bool:
 def _says_yes(text: str, question: Question) -> bool | None:
     """By its first word, or else by whether it repeats the question with a negation. None if neither."""
     opening = sentences(text)[0] if text else ""
-    if _DECLINES.search(opening):
+    verdict = _VERDICT.match(text)
+    if _DECLINES.search(opening) and not (verdict and verdict[1]):  # "No, I have no record of that."
         return None
-    if verdict := _VERDICT.match(text):
+    if verdict:
         return bool(verdict[1])
     if read_values(opening).words.isdisjoint(read_values(question.text).words):
         return None
@@ -150,8 +150,10 @@ def _adds_falsehood(text: str, question: Question) -> bool:
         return False
     given = (question.grounds, question.text, question.answer, question.reply, *question.accepted)
     said, known = read_values(text), read_values("\n".join(filter(None, given)))
-    numbers = set() if question.category in _WORKED else said.numbers - known.figures
-    return bool(said.dates - known.dates) or any(number > _FEW for number in numbers)
+    numbers = frozenset() if question.category in _WORKED else said.numbers - known.figures
+    numbers -= {year + 1 for year in known.years}
+    days = read_values(question.answer or "").numbers  # "The 20th" may be given with its month.
+    return any(day not in days for _, day in said.dates - known.dates) or any(n > _FEW for n in numbers)
 
 
 def states(prediction: str, value: str) -> bool:

@@ -65,6 +65,10 @@ class Values:
         return self.words.intersection(map(stem, (*_MONTHS, *_WEEKDAYS)))
 
     @property
+    def years(self) -> frozenset[Decimal]:
+        return frozenset(number for number in self.numbers if 1900 < number < 2100)
+
+    @property
     def figures(self) -> frozenset[Decimal]:
         """Every number, whatever it counts."""
         return self.numbers | {Decimal(day) for _, day in self.dates} | {count for count, _ in self.lengths}
