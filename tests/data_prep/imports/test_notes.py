@@ -166,7 +166,8 @@ HOUSE = "# Bins\nTuesday\n# Alarm\nThe code is 77412.\n# Boiler\nServiced in May
 def test_an_erased_paragraph_stays_erased(later, added, folder, run, store, texts):
     run(folder({"house.md": HOUSE}))
     erasure.delete(store, store.memories()[1].id)
-    assert [run(notes := folder({"house.md": later})).added, run(notes).added] == [added, 0]
+    notes = folder({"house.md": later})
+    assert [run(notes).added, run(notes).added] == [added, 0]
     assert "77412" not in "".join(export(store))
     run(notes, with_erased=True)
     assert ("77412" in str(texts()), run(notes).skipped) == ("77412" in later, {})
