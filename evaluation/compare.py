@@ -59,6 +59,7 @@ class Contest:
                 else {}
             ),
             "misses": {name: misses(run) for name, run in runs.items()},
+            "own_chat": self.eval_set.kernel is not None,
             "brief": self.eval_set.brief,
             "drift": self.drift,
             "notes": self.notes,

@@ -11,7 +11,7 @@ from .predictions import Cause, Prediction
 
 _LABELS = {
     "f1": "F1, answerable",
-    "right": "right: holds the answer, or rightly declines",
+    "right": "right, or rightly declined",
     "answerable_right": "answerable right",
     "judged_right": "judged right",
     "refused_unanswerable": "unanswerable declined",

@@ -1,5 +1,6 @@
 """An evaluation's folder: predictions, figures, and one self-contained page to read them in."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,6 @@ def write_report(folder: Path, comparison: Contest) -> dict[str, Any]:
         "systems": SYSTEMS,
         "main": comparison.main,
         "causes": _CAUSES,
-        "private": comparison.eval_set.kernel is not None,
         "questions": [
             dict(zip(comparison.outcomes, each, strict=True))
             for each in zip(*comparison.outcomes.values(), strict=True)
@@ -68,6 +68,10 @@ def tables(results: dict[str, Any]) -> list[list[list[str]]]:
         key for key in next(iter(main.values())) if results.get("brief", True) or not key.startswith("f1")
     ]
     found = [_table(f"{results['questions']} questions: % (95% interval)", main, keys)]
+    if results.get("own_chat"):  # A person's few questions read better as counts.
+        counted = [key for key in keys if "right" in key or "refused" in key or key.startswith("judged")]
+        main.pop(_HEADINGS["gain"], None)
+        found = [_table("your questions", main, counted, _count)]
     if misses := results.get("misses"):
         rows = [[cause, *(str(each[cause]) for each in misses.values())] for cause in _CAUSES]
         found.append([["misses, by cause", *map(SYSTEMS.__getitem__, misses)], *rows])
@@ -80,15 +84,19 @@ def tables(results: dict[str, Any]) -> list[list[list[str]]]:
     return found
 
 
-def _table(title: str, columns: dict[str, Any], keys: list[str]) -> list[list[str]]:
-    rows = [[label(key), *(_cell(column.get(key)) for column in columns.values())] for key in keys]
-    return [[title, *columns], *(row for row in rows if any(row[1:]))]
+def _count(estimate: dict[str, float]) -> str:
+    return f"{round(estimate['value'] * estimate['count'])} of {estimate['count']}"
 
 
-def _cell(estimate: dict[str, float] | None) -> str:
-    if not estimate:
-        return ""
+def _percent(estimate: dict[str, float]) -> str:
     value, low, high = (100 * estimate[key] for key in ("value", "low", "high"))
     return (
         f"{value:.1f} ({low:.0f} to {high:.0f})" if estimate["count"] > 1 else f"{value:.1f} (one question)"
     )
+
+
+def _table(
+    title: str, columns: dict[str, Any], keys: list[str], cell: Callable[[dict[str, float]], str] = _percent
+) -> list[list[str]]:
+    rows = [[label(key), *(cell(c[key]) if c.get(key) else "" for c in columns.values())] for key in keys]
+    return [[title, *columns], *(row for row in rows if any(row[1:]))]

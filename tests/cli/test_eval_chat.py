@@ -25,16 +25,16 @@ def score(tmp_path, monkeypatch):
     return lambda *options: pagefault_json("eval", "--embedder", "none", *options)
 
 
-def files_under(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
-
-
 def test_a_chat_is_scored_four_ways_and_nothing_of_it_is_cached(score, tiny_adapter, tmp_path):
     results = score("--chat", "log.jsonl", "--questions", "q.csv", "--adapter", tiny_adapter)
     assert list(results["misses"]) == ["base", "tuned", "rag", "whole"]
     assert {cause for cause, count in results["misses"]["tuned"].items() if count} == {"not stored"}
     assert [results["misses"][name]["misread"] for name in ("base", "rag", "whole")] == [1, 1, 1]
     assert "2 of 3 right, on log.jsonl" in Path("results/report.html").read_text()
+    assert (
+        "<td>unanswerable declined</td><td>0 of 1</td><td>1 of 1</td>"
+        in Path("results/report.html").read_text()
+    )
     assert not list((tmp_path / "home").rglob("replies/*"))
 
 
