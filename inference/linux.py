@@ -77,6 +77,7 @@ _Kernel = Callable[[mx.array], mx.array]
 
 _products: ContextVar[dict[int, mx.array] | None] = ContextVar("products", default=None)
 
+_ROWS = 192  # Of an integer product at once. Its temporary arrays then stay small enough to be reused.
 _QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
 _DENSE_LIMIT = 1e9  # Past this many weights, the blocks get a copy in int8 and not in float32.
 
@@ -214,18 +215,22 @@ def _dense(layer: Any) -> mx.array:
 
 def _in_integers(layer: Any) -> _Kernel:
     """x @ W.T with its gradient. The weights of each direction are prepared when it is first taken."""
-    forward = cache(lambda: _integer_product(np.asarray(_dense(layer)).T))
-    backward = cache(lambda: _integer_product(np.asarray(_dense(layer))))
+
+    @cache
+    def times(transposed: bool) -> _Kernel:
+        product = _integer_product(np.asarray(_dense(layer)).transpose((1, 0) if transposed else (0, 1)))
+        return_freed_memory()
+        return product
 
     @mx.custom_function
     def product(x: mx.array) -> mx.array:
         if (products := _products.get()) is None:
-            return forward()(x)
+            return times(True)(x)
         if id(layer) not in products:
-            products[id(layer)] = forward()(x)
+            products[id(layer)] = times(True)(x)
         return products[id(layer)]
 
-    product.vjp(lambda x, cotangent, output: backward()(cotangent))
+    product.vjp(lambda x, cotangent, output: times(False)(cotangent))
     return cast(_Kernel, product)
 
 
@@ -286,8 +291,11 @@ def _integer_product(matrix: NDArray[np.float32]) -> _Kernel:
         session = runtime.InferenceSession(file.name, options)
 
     def product(x: mx.array) -> mx.array:
-        (y,) = session.run(None, {"x": np.asarray(x).reshape(-1, size)})
-        return mx.array(y).reshape(*x.shape[:-1], outputs)
+        rows = np.asarray(x).reshape(-1, inputs)
+        chunks = (rows[start : start + _ROWS].reshape(-1, size) for start in range(0, len(rows), _ROWS))
+        parts = [mx.array(session.run(None, {"x": chunk})[0]) for chunk in chunks]
+        mx.eval(y := mx.concatenate(parts).reshape(*x.shape[:-1], outputs))
+        return y
 
     return product
 
@@ -305,14 +313,8 @@ def _onnx() -> tuple[Any, Any, Any]:
     return onnx, onnxruntime, options
 
 
-def _reuse_freed_memory() -> None:
-    """malloc would map each large array afresh, and a quarter of a step would go on page faults."""
-    libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
-    libc.mallopt(mmap_max, 0)
-    libc.mallopt(trim_threshold, 2**31 - 1)
-
-
 def return_freed_memory() -> None:
+    """malloc keeps the gaps between long-lived arrays, which come to gigabytes."""
     if ACTIVE:
         ctypes.CDLL(None).malloc_trim(0)
 
@@ -330,7 +332,7 @@ def accelerate(model: Any) -> None:
     linears = [module for module in model.modules() if type(module) is nn.QuantizedLinear]
     is_large = sum(linear.weight.size * 32 / linear.bits for linear in linears) >= _DENSE_LIMIT
     if is_large:
-        _reuse_freed_memory()
+        mx.set_cache_limit(2**29)  # Mapping each large array afresh costs a quarter of a step.
     for linear in linears:
         linear.__class__ = _QuantizedLinear
         # The head stays in MLX, whose laziness skips it for a prompt's tokens.

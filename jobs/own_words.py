@@ -27,10 +27,13 @@ from .progress import Note, Progress, Report, silent
 Example = dict[str, Any]  # A row of a prepared file.
 
 OPEN = "open.jsonl"  # Rows with no written answer: advice, news and tasks.
-_TOKENS = 64  # An answer that does not end within so many rambles.
+_TOKENS = 64
+_LONGEST_ANSWER = 44  # Tokens. What a model adds past its working is mostly made up.
 _VALIDATION_SHARE = 0.1
-# Only while sampling. Untuned, a model pads its answers and opens with "Based on the memories provided".
-_MANNER = "Answer in one short sentence, after any working. Do not mention the memories."
+# Said only while sampling. Untuned, a model pads an answer, talks of "the memories provided", and takes the
+# instructions to forbid all that it knows.
+_ANSWERING = "(Reply in one short sentence, after any working. Do not mention the memories.)"
+_ASSISTING = "(Reply to that as any helpful assistant would, from your own knowledge.)"
 
 
 @dataclass
@@ -50,22 +53,32 @@ class _Sampler:
         """The row with its target, where that came from, and how long it took."""
         model, prompt = Recalling(self.model), row["messages"]
 
-        def say(messages: Sequence[Message]) -> str:
-            return "".join(screen(model.reply(messages).pieces))
+        def say(messages: Sequence[Message], manner: str) -> str:
+            *earlier, last = messages
+            asked = Message(role=last["role"], content=f"{last['content']}\n\n{manner}")
+            return "".join(screen(model.reply([*earlier, asked]).pieces))
 
         def ending_in(reply: str) -> Example:
             return row | {"messages": [*prompt, Message(role="assistant", content=reply)]}
 
-        if prompt[-1]["role"] == "user":  # It is taught the base model's distribution, so a cut does no harm.
-            return ending_in(say(prompt)), "open", model.seconds
+        if prompt[-1]["role"] == "user":
+            reply = say(prompt, _ASSISTING)
+            marks = {"kind": "open", "cut": self.count_tokens(reply) >= _TOKENS - 2}
+            return ending_in("" if _talks_of_memories(reply) else reply) | marks, "open", model.seconds
         if "question" not in row:
             return row, None, 0.0
         prompt, question = prompt[:-1], Question.from_dict(row["question"])
-        for origin, (system, *turns) in (("own", prompt), ("helped", row["evidence"])):
-            reply = say([system | {"content": f"{_MANNER}\n{system['content']}"}, *turns])
-            if self.count_tokens(reply) < _TOKENS - 2 and grade(reply, question) == "right":
+        for origin, messages in (("own", prompt), ("helped", row["evidence"])):
+            reply = say(messages, _ANSWERING)
+            is_plain = self.count_tokens(reply) <= _LONGEST_ANSWER and not _talks_of_memories(reply)
+            if is_plain and grade(reply, question) == "right":
                 return ending_in(reply), origin, model.seconds
         return row, "written", model.seconds
+
+
+def _talks_of_memories(reply: str) -> bool:
+    """Or recites them, as the prompt has them."""
+    return any(sign in reply.lower() for sign in ("memor", "user:"))
 
 
 def use_own_words(data: Path, base: CachedModel, seconds: float, report: Report = silent) -> float:

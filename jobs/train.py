@@ -97,7 +97,7 @@ def _describe_steps(steps: Sequence[Event]) -> str:
 
 def _describe(event: Event) -> str | None:
     if event["event"] == "crash":
-        return f"The trainer crashed ({event['cause']})."
+        return f"The trainer crashed: {event['cause']}."
     if event["event"] == "start" and event["resumed_from"]:
         return f"Resuming from step {event['resumed_from']}."
     if event["event"] == "start":

@@ -41,7 +41,7 @@ def run_child(job: Job, report: Callable[[Event], None], launch: Sequence[str]) 
             raise KeyboardInterrupt
         log.seek(start)
         said = log.read().strip().rpartition("\n")[2]
-    killed = f" ({signal.Signals(-child.returncode).name})" if child.returncode < 0 else ""
+    killed = f" {signal.Signals(-child.returncode).name}" if child.returncode < 0 else ""
     return {"event": "crash", "cause": f"{said}{killed}".strip() or f"exit status {child.returncode}"}
 
 

@@ -23,7 +23,7 @@ from ..kernel.validation import validate
 from .rows import Row, by_window, parse_rows, read_lines
 from .turns import Exchange, encode_turns, join_turns
 
-_CACHE_VERSION = 3  # Raise it when the same file would be encoded differently.
+_CACHE_VERSION = 4  # Raise it when the same file would be encoded differently.
 _TOKENS = datasets.List(datasets.Value("int32"))
 _FEATURES = datasets.Features(
     prefix=_TOKENS,
@@ -204,7 +204,9 @@ def _share_prefix(examples: Sequence[tuple[Row, Exchange]]) -> dict[str, Any]:
         "branches": [
             {
                 "question": turn.prompt[shared:],
-                "reply": turn.reply,
+                "reply": turn.reply[:-1]
+                if row.record.get("cut")
+                else turn.reply,  # It must not learn to stop there.
                 "kind": row.kind,
                 "unscored": turn.unscored,
             }

@@ -7,8 +7,10 @@ from lockers import GYM, prompt
 from pagefault.data_prep.conversation import Question
 from pagefault.evaluation.models import CachedModel
 from pagefault.evaluation.replies import SavedReplies
-from pagefault.jobs.own_words import OPEN, use_own_words
+from pagefault.inference.chat_format import ChatFormat
+from pagefault.jobs.own_words import _ASSISTING, OPEN, use_own_words
 from pagefault.kernel import Reply
+from pagefault.training.examples import Examples
 from pagefault.training.rows import read_rows
 
 SAYS = {
@@ -19,6 +21,9 @@ SAYS = {
     "wrong alone": "I don't know.",
     "rambles": "155, " + "and so on " * 60,
     "rambles alone": "CONTEXT_NEEDED: total",
+    "recites": "[2 May] User: 155",
+    "recites alone": "The memories say 155.",
+    "essay": "First, " * 60,
     "advice": "Sleep early.",
     "silent": "CONTEXT_NEEDED: advice",
 }
@@ -30,7 +35,7 @@ class Base:
 
     def reply(self, messages):
         self.asked.append(messages[-1]["content"])
-        return Reply([SAYS[messages[-1]["content"]]])
+        return Reply([SAYS[messages[-1]["content"].partition("\n")[0]]])
 
     def at(self, *_):
         return SavedReplies("base", lambda: self)
@@ -60,17 +65,34 @@ def targets(path):
 
 def test_only_a_right_and_short_reply_replaces_the_written_one(tiny_model, tmp_path):
     train = [
-        *map(graded, ("own", "helped", "wrong", "rambles")),
+        *map(graded, ("own", "helped", "wrong", "rambles", "recites")),
         answered("pin?", reply="CONTEXT_NEEDED: pin"),
     ]
     unanswered = [{"messages": chat(text), "window": "a", "kind": "general"} for text in ("advice", "silent")]
-    for computed in (9, 0):  # The second time, as after a kill, every reply is saved.
+    for computed in (11, 0):  # The second time, as after a kill, every reply is saved.
         prepared(tmp_path, train, unanswered)
         use_own_words(tmp_path, base := Base(tiny_model), math.inf)
         assert len(base.asked) == computed
-        wanted = [SAYS["own"], SAYS["helped alone"], "155", "155", "CONTEXT_NEEDED: pin", SAYS["advice"]]
+        wanted = [
+            SAYS["own"],
+            SAYS["helped alone"],
+            "155",
+            "155",
+            "155",
+            "CONTEXT_NEEDED: pin",
+            SAYS["advice"],
+        ]
         assert targets(tmp_path / "train.jsonl") == wanted
-    assert {row.messages[0]["content"] for row in read_rows(tmp_path / "train.jsonl")} == {"Memories"}
+    assert read_rows(tmp_path / "train.jsonl")[0].messages[:-1] == chat("own")
+
+
+def test_a_reply_that_was_cut_is_not_taught_to_end_there(tiny_model, tmp_path):
+    prepared(
+        tmp_path, [graded("own")], [{"messages": chat(text), "window": "a"} for text in ("advice", "essay")]
+    )
+    use_own_words(tmp_path, Base(tiny_model), math.inf)
+    (window,) = Examples(tmp_path / "train.jsonl", format := ChatFormat(tiny_model), 2000)
+    assert [branch.reply[-1] == format.end_of_turn for branch in window.branches] == [True, True, False]
 
 
 @pytest.mark.parametrize(("seconds", "windows"), [(1e-9, 1), (math.inf, 3)])
@@ -87,4 +109,4 @@ def test_a_real_model_writes_the_open_rows(tiny_model, tmp_path):
     use_own_words(tmp_path, base, math.inf)
     written, sampled = targets(tmp_path / "train.jsonl")
     assert written == "155"
-    assert sampled == "".join(base.at(2.0, 64).reply(prompt(GYM)).pieces).strip()
+    assert sampled == "".join(base.at(2.0, 64).reply(prompt(f"{GYM}\n\n{_ASSISTING}")).pieces).strip()
