@@ -74,3 +74,9 @@ def test_with_no_questions_the_model_writes_some_and_the_users_edits_stay(score)
         assert written.read_text("utf-8-sig").splitlines()[1] == f"{GYM},5821,{SAID}"
         written.write_text(f"{written.read_text()}{POOL},\n")
         assert score(*options)["questions"] == 2
+
+
+def test_the_gauntlet_and_the_drift(score, tiny_adapter):
+    results = score("--gauntlet", "--full", "--no-base", "--limit", 2, "--adapter", tiny_adapter)
+    assert results["questions"] == 2
+    assert results["drift"] > 0.1  # It was taught to say nothing but a number or a fault.
