@@ -144,7 +144,7 @@ def _mark(last: list[Event], text: str, db: Path | None, scope: str) -> None:
     command, *correction = well_formed(text).split(maxsplit=1)
     with Store(store_path(db), scope) as store:
         kept = give_feedback(store, done.reply_id, _VERDICTS[command], *correction)
-    note("Kept as a memory." if kept else "Marked, for `make train-mine` to learn from.")
+    note("Kept as a memory." if kept else "Marked, for `pagefault tune --mine` to learn from.")
 
 
 @contextmanager

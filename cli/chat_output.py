@@ -103,4 +103,4 @@ def introduce(choice: dict[str, Any]) -> str:
         return str(choice["model"])
     if choice["adapter"]:
         return f"{choice['model']}, with {choice['adapter']}"
-    return f"{choice['model']}, untuned: it may guess. `make train` tunes it."
+    return f"{choice['model']}, untuned: it may guess. `pagefault tune` tunes it."

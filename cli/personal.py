@@ -32,7 +32,7 @@ def tune_mine(db: Db, scope: str, adapter: str | None, as_json: bool, **options:
         raise PagefaultError(f"There is no store at {path} yet. Chat first, or import your history.")
     if not (general := pick_adapter(adapter, None)):
         raise PagefaultError(
-            "There is no adapter to go on from. Run `make train`, or name one with --adapter."
+            "There is no adapter to go on from. Run `pagefault tune`, or name one with --adapter."
         )
     with reporting() as report:
         results = PersonalTuning(path, scope, general, **options).run(report)
@@ -69,7 +69,7 @@ def mine(
         line = f"{mark} {row['number']}  {row['finished'][:10]}  {score}  in place of {row['tuned_from']}"
         out.print(printable(line))
     if not rows:
-        note("None yet. `make train-mine` makes one.")
+        note("None yet. `pagefault tune --mine` makes one.")
 
 
 def name_adapters(store: Store, ids: Collection[str] | None = None) -> list[str]:
