@@ -12,7 +12,8 @@ from typing import Any
 
 from ..kernel import Memory
 from ..kernel.store import Store, erasure
-from ..kernel.store.verify import files_of, verify
+from ..kernel.store.database import files_of
+from ..kernel.store.verify import verify
 
 _BATCH = 3
 

@@ -54,7 +54,7 @@ def mine(
         tunes.drop(drop)
     if use is not None:
         tunes.use(use or None)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"number": each.number, "in_use": each == tunes.in_use(), "tuned_from": each.general}
         | {"finished": each.finished, **each.figures}
         for each in tunes.adapters()

@@ -63,7 +63,8 @@ class SavedReplies:
 
     def compute(self, prompts: Sequence[Sequence[Message]]) -> None:
         model, started = self._load(), time.monotonic()
-        batched = model.replies(prompts) if callable(getattr(model, "replies", None)) else None
+        at_once = getattr(model, "replies", None)
+        batched = at_once(prompts) if callable(at_once) else None
         share = (time.monotonic() - started) / len(prompts)
         for place, messages in enumerate(prompts):
             started = time.monotonic() - share

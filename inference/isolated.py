@@ -65,7 +65,12 @@ def _start() -> Connection:
     with theirs:
         command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
         process = subprocess.Popen(command, pass_fds=[theirs.fileno()], process_group=0)
-    weakref.finalize(ours, lambda: (process.kill(), process.wait()))
+
+    def end() -> None:
+        process.kill()
+        process.wait()
+
+    weakref.finalize(ours, end)
     return ours
 
 

@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -246,7 +246,7 @@ def repeatable(block: _Kernel) -> _Kernel:
     """For a block that is called twice on the same input. The second call reuses its integer products."""
     context = copy_context()
     context.run(_products.set, {})
-    return partial(context.run, block)
+    return lambda h: context.run(block, h)
 
 
 # Each row of x gets a scale of its own, so a token's result does not depend on the rest of its batch.

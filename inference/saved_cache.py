@@ -10,8 +10,7 @@ import mlx.core as mx
 import numpy as np
 
 from ..kernel import PagefaultError
-from ..kernel.store import Store
-from ..kernel.store.erasure import progress as erasures
+from ..kernel.store import Store, erasure
 from .adapters import load_tensors, read_manifest, save_tensors, weights_file
 from .decoder import Decoder
 from .hub import model_folder
@@ -51,14 +50,14 @@ class SavedCache:
     private: bool = False  # The cache holds text that the store does not, so it must stay off the disk.
 
     def __post_init__(self) -> None:
-        self._erasures = erasures(self.store)[0]
+        self._erasures = erasure.progress(self.store)[0]
 
     @property
     def path(self) -> Path | None:
         return self.store.cache_folder / f"{self.key}.safetensors" if self.store.cache_folder else None
 
     def forget_erased(self) -> None:
-        if self._erasures != (begun := erasures(self.store)[0]):
+        if self._erasures != (begun := erasure.progress(self.store)[0]):
             self.decoder.clear()
             self._erasures = begun
 
@@ -77,7 +76,7 @@ class SavedCache:
     def restore(self) -> int:
         """Return how many tokens were restored. A damaged file only costs a cold start."""
         self.forget_erased()
-        begun, finished = erasures(self.store)
+        begun, finished = erasure.progress(self.store)
         if not self.path or not self.path.exists() or begun != finished:
             return 0
         try:
