@@ -45,7 +45,10 @@ def run(
         for result in form_chat(model, chat):
             results.append(result)
             tick()
-    true, kept, followed, rightly = {}, {}, {}, {}
+    true: dict[str, bool] = {}
+    kept: dict[str, bool] = {}
+    followed: dict[str, bool] = {}
+    rightly: dict[str, bool] = {}
     for each in results:
         said, old = each.message, [fact for fact in each.replaced if fact not in each.facts]
         true |= {f"{said.text} → {fact}": meets([fact], [*said.facts, *said.also]) for fact in each.facts}
