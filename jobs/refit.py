@@ -41,7 +41,7 @@ RANKING |= {PEOPLE: 0.3, MESSY: 1.0, LIVES: 0.1, CROWDED: 0.35, NOTES: 0.1}
 # Next to nothing changes in LoCoMo, so it shows what mere likeness looks like.
 LINKING = {PEOPLE: 1.0, MESSY: 2.0, LIVES: 0.7, CROWDED: 0.7, NOTES: 0.7, LOCOMO: 0.5, BURSTS: 0.5}
 RANKER = Schedule()
-LINKER = Schedule(members=2, units=32, epochs=5, batch=512, rate=0.01, decay=0.1, least_spread=0.4)
+LINKER = Schedule(members=2, units=32, epochs=8, batch=512, rate=0.01, decay=0.3, least_spread=0.4)
 FIXED = {"speaker_rarity": 1.0}  # Bayes' rule gives it, and the data has too few speakers to teach it.
 
 _HARD, _SAMPLED = 28, 20  # Past a question's best candidates, a sample stands for the rest.

@@ -8,6 +8,7 @@ import re
 import tomllib
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -97,14 +98,17 @@ def _life(name: str, rows: list[list[str]], series: dict[str, Any]) -> Conversat
         elif chance < 0.37:  # A slip, put right at once.
             said.append(diary.say(day + 5e-7, f"{number}!", rng.choice(_SLIPS).format(answer)))
         elif chance < 0.62 and (restated := _restated(old, Random(old))):
-            said.append(diary.say(diary.after(day, at_once=0.1), f"{number}!", restated))
+            when = day
+            for turn, text in enumerate(restated):
+                when = diary.after(when, at_once=0.2)
+                said.append(diary.say(when, f"{number}!{turn}", text))
         else:
             at_once = 0.4 if rebuts(new) or new.lower().startswith(("sorry", "oops", "correction")) else 0.01
             said.append(diary.say(diary.after(day, at_once=at_once), f"{number}!", new))
             if chance > 0.9:
                 diary.say(diary.after(day), f"{number}?", question, old)
         other = diary.say(diary.after(day, at_once=0.1) + 1e-6, f"{number}~", alike)
-        changes += [(said[0], later) for later in said[1:]]
+        changes += pairwise(said)
         lookalikes += [(each, other) for each in said]
         questions.append(Question(number, question, answer, "changed" if said[1:] else "plain", (said[-1],)))
     questions += _series(diary, series, len(questions))
@@ -112,14 +116,17 @@ def _life(name: str, rows: list[list[str]], series: dict[str, Any]) -> Conversat
     return Conversation(name, diary.memories(), questions, today, tuple(changes), tuple(lookalikes))
 
 
-def _restated(old: str, rng: Random) -> str | None:
-    """A change in the statement's own words, which the rows seldom have: taken back, or with a new number."""
+def _restated(old: str, rng: Random) -> list[str]:
+    """Changes in the statement's own words, which the rows seldom have: taken back, or with new numbers."""
     if match := _HABIT.fullmatch(old):
-        return rng.choice(_ENDINGS).format(match[1])
+        return [rng.choice(_ENDINGS).format(match[1])]
     if len(numbers := re.findall(r"\d+", old)) != 1 or not re.search(r" (?:is|are|costs) ", old):
-        return None
-    new = old.replace(numbers[0], str(int(numbers[0]) + rng.randint(1, max(int(numbers[0]), 4))))
-    return rng.choice([new, new, new.replace(" is ", " is now ", 1), f"{new.rstrip('.')} now"])
+        return []
+    first = int(numbers[0])
+    values = rng.sample(range(first + 1, 2 * first + 9), rng.choice((1, 1, 2, 3, 5)))
+    changed = [old.replace(numbers[0], str(value)) for value in values]
+    wordings = [[new, new.replace(" is ", " is now ", 1), f"{new.rstrip('.')} now"] for new in changed]
+    return [*map(rng.choice, wordings), *[old] * (rng.random() < 0.2)]  # A value may come back.
 
 
 def _series(diary: _Diary, series: dict[str, Any], index: int) -> list[Question]:

@@ -21,11 +21,11 @@ from .links import Link, LinkSearch
 from .ranker import EMBEDDINGS, KEYWORDS, Ranker
 from .statements import Statement
 
-WORTH_A_PLACE = 0.03  # The least belief that is loaded, times the size of the window.
+WORTH_A_PLACE = 0.06  # The least belief that is loaded, times the size of the window.
 ALWAYS = 2  # Hits that load however little is believed of them.
 ANCHORS, ANCHOR_BELIEF = 4, 0.04  # The hits whose links are searched for with the question.
 LEAST_LINK = 0.1
-SURE, VERY_SURE = 0.45, 0.7  # From these chances, a change is marked: on the best hit, and on any other.
+SURE, VERY_SURE = 0.45, 0.85  # From these chances, a change is marked: on the best hit, and on any other.
 _LINKED = 30  # Hits that are checked for a later change.
 _MOST_CHANGES = 8  # Of one value, that come with it.
 _SHORT_QUESTION = 12  # Words. A longer one often tells something in passing.

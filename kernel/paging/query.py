@@ -20,7 +20,7 @@ _CONTEXT_WEIGHT = 0.6
 _CONTEXT_CHARACTERS = 300  # Of each recent turn.
 _LINKS = 3  # Names that a reload takes over from the first page.
 # That a question goes on from the turns before it, by how many words it has that could name a subject.
-_FOLLOW_UP_ODDS = (20.0, 1.0, 0.3, 0.1, 0.05)
+_FOLLOW_UP_ODDS = (20.0, 0.6, 0.2, 0.08, 0.04)
 _POINTING_ODDS = 8.0
 
 # Words that shape a question without saying what it is about.
