@@ -18,7 +18,7 @@ Loss = Callable[..., mx.array]  # Of the scores (members, ..., outputs), and a b
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Descent:
     members: int = 3  # Networks from different starts, whose scores are averaged.
     units: int = 24  # In each.
     epochs: int = 12
@@ -34,17 +34,17 @@ def fit_network(
     labels: Sequence[NDArray[np.float32]],
     loss: Loss,
     outputs: int,
-    schedule: Schedule,
+    descent: Descent,
 ) -> Network:
     """`values` is (cases, ..., signals), and each of `labels` has an entry for each case."""
-    rng, signals, members = np.random.default_rng(0), values.shape[-1], schedule.members
+    rng, signals, members = np.random.default_rng(0), values.shape[-1], descent.members
     sample = values[:: 1 + len(values) // 4000].reshape(-1, signals)
-    mean, scale = sample.mean(axis=0), 1 / (sample.std(axis=0) + np.float32(schedule.least_spread))
+    mean, scale = sample.mean(axis=0), 1 / (sample.std(axis=0) + np.float32(descent.least_spread))
     weights = {
         "direct": mx.zeros((members, signals, outputs)),
-        "hidden": mx.array(rng.normal(0, signals**-0.5, (members, signals, schedule.units)), mx.float32),
-        "bias": mx.zeros((members, 1, schedule.units)),
-        "output": mx.zeros((members, schedule.units, outputs)),
+        "hidden": mx.array(rng.normal(0, signals**-0.5, (members, signals, descent.units)), mx.float32),
+        "bias": mx.zeros((members, 1, descent.units)),
+        "output": mx.zeros((members, descent.units, outputs)),
         "offset": mx.zeros((members, 1, outputs)),
     }
 
@@ -54,17 +54,17 @@ def fit_network(
         scores = flat @ weights["direct"] + units @ weights["output"] + weights["offset"]
         return loss(scores.reshape(members, *inputs.shape[:-1], outputs), *labels)
 
-    per_epoch = -(-len(values) // schedule.batch)
-    steps = schedule.epochs * per_epoch
+    per_epoch = -(-len(values) // descent.batch)
+    steps = descent.epochs * per_epoch
     warm = 1 + steps // 10
     rates = [
-        optimizers.linear_schedule(0, schedule.rate, warm),
-        optimizers.cosine_decay(schedule.rate, steps),
+        optimizers.linear_schedule(0, descent.rate, warm),
+        optimizers.cosine_decay(descent.rate, steps),
     ]
     optimizer = optimizers.AdamW(
-        optimizers.join_schedules(rates, [warm]), weight_decay=schedule.decay, bias_correction=True
+        optimizers.join_schedules(rates, [warm]), weight_decay=descent.decay, bias_correction=True
     )
-    for _ in range(schedule.epochs):
+    for _ in range(descent.epochs):
         for chosen in np.array_split(rng.permutation(len(values)), per_epoch):
             batch = map(mx.array, ((values[chosen] - mean) * scale, *(each[chosen] for each in labels)))
             weights = optimizer.apply_gradients(mx.grad(batch_loss)(weights, *batch), weights)

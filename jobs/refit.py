@@ -33,15 +33,15 @@ from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Network, Ranker, shipped_rankers
 from ..kernel.paging.signals import around
 from ..kernel.paging.vectors import passage
-from .fit_network import Schedule, fit_network, mx
+from .fit_network import Descent, fit_network, mx
 
 # What one question counts for. LongMemEval has few, and generated ones are many and alike.
 RANKING = {LOCOMO: 1.0, BURSTS: 0.6, LONGMEMEVAL: 3.0, SQUAD: 0.3}
 RANKING |= {PEOPLE: 0.3, MESSY: 1.0, LIVES: 0.1, CROWDED: 0.35, NOTES: 0.1}
 # Next to nothing changes in LoCoMo, so it shows what mere likeness looks like.
 LINKING = {PEOPLE: 1.0, MESSY: 2.0, LIVES: 0.7, CROWDED: 0.7, NOTES: 0.7, LOCOMO: 0.5, BURSTS: 0.5}
-RANKER = Schedule()
-LINKER = Schedule(members=2, units=32, epochs=8, batch=512, rate=0.01, decay=0.3, least_spread=0.4)
+RANKER = Descent()
+LINKER = Descent(members=2, units=32, epochs=8, batch=512, rate=0.01, decay=0.3, least_spread=0.4)
 FIXED = {"speaker_rarity": 1.0}  # Bayes' rule gives it, and the data has too few speakers to teach it.
 
 _HARD, _SAMPLED = 28, 20  # Past a question's best candidates, a sample stands for the rest.
@@ -51,7 +51,9 @@ _LINKED_QUESTIONS = 60  # Of one conversation.
 _UNRELATED = 6  # One in so many of the plainly unrelated pairs stands for the rest.
 _UNASKED = 3  # For one question in so many, links are also sought as if there were none.
 
-Example = tuple[Link, tuple[float, float], float]  # Whether it belongs, whether it replaces, and its weight.
+LinkExample = tuple[
+    Link, tuple[float, float], float
+]  # Whether it belongs, whether it replaces, and its weight.
 
 
 def refit(
@@ -100,15 +102,15 @@ def modes(embedder: Embedder | None) -> dict[str, Embedder | None]:
     return {KEYWORDS: None} if embedder is None else {KEYWORDS: None, EMBEDDINGS: embedder}
 
 
-def fit_ranker(trials: Sequence[Trial], schedule: Schedule = RANKER) -> Ranker:
+def fit_ranker(trials: Sequence[Trial], descent: Descent = RANKER) -> Ranker:
     """A softmax over each question's candidates should fall on its evidence."""
     if not (useful := [trial for trial in trials if trial.relevant.any()]):
         raise PagefaultError("There are no questions with evidence to fit the ranker on.")
-    rough = _fit_lists(useful[::3], None, replace(schedule, members=1, units=8, epochs=3))
-    return _fit_lists(useful, rough, schedule)
+    rough = _fit_lists(useful[::3], None, replace(descent, members=1, units=8, epochs=3))
+    return _fit_lists(useful, rough, descent)
 
 
-def _fit_lists(trials: Sequence[Trial], rough: Ranker | None, schedule: Schedule) -> Ranker:
+def _fit_lists(trials: Sequence[Trial], rough: Ranker | None, descent: Descent) -> Ranker:
     rng, names = np.random.default_rng(0), trials[0].readings[0].names
     fixed = np.array([FIXED.get(name, 0) for name in names], np.float32)
     values = np.zeros((len(trials), _HARD + _SAMPLED, len(names)), np.float32)
@@ -129,7 +131,7 @@ def _fit_lists(trials: Sequence[Trial], rough: Ranker | None, schedule: Schedule
         logits = scores[..., 0] + offsets
         return (targets * (mx.logsumexp(logits, axis=-1, keepdims=True) - logits)).sum()
 
-    network = fit_network(names, values, (targets, offsets), loss, 1, schedule)
+    network = fit_network(names, values, (targets, offsets), loss, 1, descent)
     network.hidden[fixed != 0], network.direct[fixed != 0, 0] = 0, fixed[fixed != 0]
     return Ranker(**vars(network))
 
@@ -147,7 +149,9 @@ def unfitted_linker(people: Sequence[Conversation], embedder: Embedder | None) -
     return replace(linker, centre=centre, axes=3 * np.linalg.eigh(centred.T @ centred)[1][:, -_COMPONENTS:])
 
 
-def link_examples(trials: Sequence[Trial], rankers: Mapping[str, Ranker], start: Linker) -> Iterator[Example]:
+def link_examples(
+    trials: Sequence[Trial], rankers: Mapping[str, Ranker], start: Linker
+) -> Iterator[LinkExample]:
     """The very pairs that paging puts to the linker, for questions whose changes are known."""
     for number, trial in enumerate(trials):
         if trial.source not in LINKING or trial.question.index >= _LINKED_QUESTIONS or not trial.readings:
@@ -165,7 +169,7 @@ def link_examples(trials: Sequence[Trial], rankers: Mapping[str, Ranker], start:
                 yield link, (replaces or link.ids in chat.leans, replaces), LINKING[trial.source]
 
 
-def fit_linker(examples: Sequence[Example], start: Linker, schedule: Schedule = LINKER) -> Linker:
+def fit_linker(examples: Sequence[LinkExample], start: Linker, descent: Descent = LINKER) -> Linker:
     kept = []
     for number, (link, truth, weight) in enumerate(examples):
         if truth[0] or link.signals["shares_a_word"] or link.signals["adjacent"]:
@@ -182,4 +186,4 @@ def fit_linker(examples: Sequence[Example], start: Linker, schedule: Schedule = 
         return (weights[:, None] * (mx.logaddexp(scores, 0) - truths * scores)).sum()
 
     labels = np.array(truths, np.float32), np.array(weights, np.float32)
-    return replace(start, network=fit_network(names, values, labels, loss, 2, schedule))
+    return replace(start, network=fit_network(names, values, labels, loss, 2, descent))

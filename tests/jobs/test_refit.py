@@ -5,7 +5,7 @@ import numpy as np
 
 from pagefault.data_prep.people import changing_lives, read_people
 from pagefault.evaluation.trials import LIVES, LOCOMO, MOLWENI, PEOPLE, in_bursts, open_trials, sources
-from pagefault.jobs.fit_network import Schedule, fit_network
+from pagefault.jobs.fit_network import Descent, fit_network
 from pagefault.jobs.refit import fit_linker, link_examples, refit, unfitted_linker
 from pagefault.kernel import Memory
 from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers, shipped_weights
@@ -18,7 +18,7 @@ def test_a_network_learns_what_no_weighted_sum_can_and_reads_signals_as_they_com
     def loss(scores, truths):
         return ((scores - truths) ** 2).sum()
 
-    network = fit_network(["a", "b"], values, [products], loss, 1, Schedule(members=2, epochs=30, decay=0))
+    network = fit_network(["a", "b"], values, [products], loss, 1, Descent(members=2, epochs=30, decay=0))
     assert np.abs(network(values) - products).mean() < 0.15
 
 
@@ -30,7 +30,7 @@ def test_a_linker_finds_changes_in_lives_that_it_has_not_seen():
             list(link_examples([each for each in trials if bool(each.fold) == fitted], rankers, start))
             for fitted in (True, False)
         )
-    judged = fit_linker(seen, start, Schedule(members=1, batch=128)).judge([link for link, _, _ in unseen])
+    judged = fit_linker(seen, start, Descent(members=1, batch=128)).judge([link for link, _, _ in unseen])
     chances, changes = np.array([link.replaces for link in judged]), np.array([each[1][1] for each in unseen])
     assert chances[changes].mean() > 0.4 > 5 * chances[~changes].mean()
 
