@@ -28,6 +28,16 @@ class Descent:
     least_spread: float = 0.05  # Added to each signal's, so that a rare one is not blown up.
 
 
+def softmax_loss(scores: mx.array, targets: mx.array, offsets: mx.array) -> mx.array:
+    """Over each case's candidates. `offsets` are added to their scores, and not learned."""
+    logits = scores[..., 0] + offsets
+    return (targets * (mx.logsumexp(logits, axis=-1, keepdims=True) - logits)).sum()
+
+
+def logistic_loss(scores: mx.array, truths: mx.array, weights: mx.array) -> mx.array:
+    return (weights[:, None] * (mx.logaddexp(scores, 0) - truths * scores)).sum()
+
+
 def fit_network(
     names: Sequence[str],
     values: Floats,

@@ -33,7 +33,7 @@ from ..kernel.paging.models import Embedder
 from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Network, Ranker, shipped_rankers
 from ..kernel.paging.signals import around
 from ..kernel.paging.vectors import passage
-from .fit_network import Descent, fit_network, mx
+from .fit_network import Descent, fit_network, logistic_loss, softmax_loss
 
 # What one question counts for. LongMemEval has few, and generated ones are many and alike.
 RANKING = {LOCOMO: 1.0, BURSTS: 0.6, LONGMEMEVAL: 3.0, SQUAD: 0.3}
@@ -127,11 +127,7 @@ def _fit_lists(trials: Sequence[Trial], rough: Ranker | None, descent: Descent) 
         offsets[number, : len(rows)] = found.values[rows] @ fixed
         offsets[number, _HARD:] += np.log(max(len(rest) / _SAMPLED, 1))
 
-    def loss(scores: mx.array, targets: mx.array, offsets: mx.array) -> mx.array:
-        logits = scores[..., 0] + offsets
-        return (targets * (mx.logsumexp(logits, axis=-1, keepdims=True) - logits)).sum()
-
-    network = fit_network(names, values, (targets, offsets), loss, 1, descent)
+    network = fit_network(names, values, (targets, offsets), softmax_loss, 1, descent)
     network.hidden[fixed != 0], network.direct[fixed != 0, 0] = 0, fixed[fixed != 0]
     return Ranker(**vars(network))
 
@@ -182,8 +178,5 @@ def fit_linker(examples: Sequence[LinkExample], start: Linker, descent: Descent 
     names = [*sorted(name for name in counts if " " not in name), *phrases]
     values: Floats = tabulate({name: column for column, name in enumerate(names)}, links)
 
-    def loss(scores: mx.array, truths: mx.array, weights: mx.array) -> mx.array:
-        return (weights[:, None] * (mx.logaddexp(scores, 0) - truths * scores)).sum()
-
     labels = np.array(truths, np.float32), np.array(weights, np.float32)
-    return replace(start, network=fit_network(names, values, labels, loss, 2, descent))
+    return replace(start, network=fit_network(names, values, labels, logistic_loss, 2, descent))
