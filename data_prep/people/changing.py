@@ -30,17 +30,18 @@ _REBUTTALS = (
     "hm no it should be {}",
     "thats out of date. {}",
 )
+# A slip is put right with one of each.
+_REGRETS = """sorry|oops|wait|oh wait|no|no wait|my bad|hang on|ugh|argh|hmm no|ah no|whoops|scratch that|typo
+my mistake|I was wrong|got that wrong|I misread it|tell a lie|just checked|looked again|ignore that|correction"""
 _SLIPS = (
-    "sorry, {}",
-    "oops I meant {}",
-    "sorry it's {} actually",
-    "wait no. {}",
-    "*{}",
-    "Sorry, make that {}.",
-    "my bad, it's actually {}",
-    "typo, should be {}",
-    "hang on thats wrong its {}",
-    "no sorry {}",
+    "{}",
+    "{}",
+    "its {}",
+    "it's actually {}",
+    "I meant {}",
+    "make that {}",
+    "should be {}",
+    "{} actually",
 )
 _HABIT = re.compile(
     r"[Ii] ((?:drive|work|live|play|take|use|go|have|own|ride|rent|teach|eat|drink) [^,.]+)\.?"
@@ -95,9 +96,9 @@ def _life(name: str, rows: list[list[str]], series: dict[str, Any]) -> Conversat
         elif chance < 0.31:  # The assistant gives the old value, and is put right.
             diary.say(day := diary.after(day), f"{number}?", question, old)
             said.append(diary.say(day + 1e-6, f"{number}!", rng.choice(_REBUTTALS).format(answer)))
-        elif chance < 0.37:  # A slip, put right at once.
-            said.append(diary.say(day + 5e-7, f"{number}!", rng.choice(_SLIPS).format(answer)))
-        elif chance < 0.62 and (restated := _restated(old, Random(old))):
+        elif chance < 0.4:  # A slip, put right at once.
+            said.append(diary.say(day + 5e-7, f"{number}!", _slip(answer, Random(question))))
+        elif chance < 0.75 and (restated := _restated(old, Random(old))):
             when = day
             for turn, text in enumerate(restated):
                 when = diary.after(when, at_once=0.2)
@@ -116,6 +117,11 @@ def _life(name: str, rows: list[list[str]], series: dict[str, Any]) -> Conversat
     return Conversation(name, diary.memories(), questions, today, tuple(changes), tuple(lookalikes))
 
 
+def _slip(answer: str, rng: Random) -> str:
+    regrets = rng.sample(re.split(r"[|\n]", _REGRETS), rng.choice((1, 1, 2)))
+    return " ".join(regrets) + rng.choice((", ", " ", ". ")) + rng.choice(_SLIPS).format(answer)
+
+
 def _restated(old: str, rng: Random) -> list[str]:
     """Changes in the statement's own words, which the rows seldom have: taken back, or with new numbers."""
     if match := _HABIT.fullmatch(old):
@@ -123,9 +129,13 @@ def _restated(old: str, rng: Random) -> list[str]:
     if len(numbers := re.findall(r"\d+", old)) != 1 or not re.search(r" (?:is|are|costs) ", old):
         return []
     first = int(numbers[0])
-    values = rng.sample(range(first + 1, 2 * first + 9), rng.choice((1, 1, 2, 3, 5)))
-    changed = [old.replace(numbers[0], str(value)) for value in values]
-    wordings = [[new, new.replace(" is ", " is now ", 1), f"{new.rstrip('.')} now"] for new in changed]
+    values = rng.sample(range(first + 1, 2 * first + 9), rng.choice((1, 1, 2, 3, 5, 7)))
+    # People seldom repeat all of it: "The code for the shed is 12" may come back as "The code is 15".
+    short = (
+        re.sub(r" (?:for|at|in|on|of|by) .*?(?= (?:is|are|costs) )", "", old) if rng.random() < 0.6 else old
+    )
+    changed = [(short if numbers[0] in short else old).replace(numbers[0], str(value)) for value in values]
+    wordings = [[new, *[new.replace(" is ", " is now ", 1)] * 2, f"{new.rstrip('.')} now"] for new in changed]
     return [*map(rng.choice, wordings), *[old] * (rng.random() < 0.2)]  # A value may come back.
 
 

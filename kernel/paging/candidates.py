@@ -107,7 +107,7 @@ def match_meaning(vector: Floats, matrix: Matrix, view: View, keywords: Keywords
     similarity, (lenders, borrowers) = by_row[view.rows], view.leads
     known = similarity != 0
     known[keywords.echoes] = False
-    scores = 3 * keywords.scores  # The guess for a memory that has no vector.
+    scores = 4 * keywords.scores - 1  # The guess for a memory that has no vector.
     if len(values := similarity[known]):
         np.maximum.at(similarity, borrowers, np.where(by_row[lenders] != 0, by_row[lenders], -1))
         scores[known] = (similarity[known] - values.mean()) / max(values.std(), 1e-6)

@@ -29,7 +29,7 @@ def test_a_follow_up_pages_with_the_recent_turns(kernel, chat, filler):
     assert not {each.id for each in recent} & {each.id for each in window.memories}
 
 
-@pytest.mark.parametrize("question", ["for how much", "and the other one?", "what tyres would suit"])
+@pytest.mark.parametrize("question", ["for how much", "and the other one?", "what saddle would suit"])
 def test_a_follow_up_pages_what_the_chat_is_about(kernel, chat, filler, question):
     told = [*chat("Sold the tandem, 240."), *chat("The tandem I kept has 26 inch wheels.")]
     recent = chat("been thinking about my tandem", "What about it?")
@@ -78,9 +78,9 @@ def test_resuming_loads_the_end_of_the_last_session(kernel, chat, filler, questi
 
 def test_identity_and_pinned_memories_lead_the_text(kernel, filler):
     kernel.add([*filler, Memory("The user is Sam.", type="identity"), Memory("No peanuts.", pinned=True)])
-    window = kernel.page("Is chess fun?", limit=4)
+    window = kernel.page("Is chess fun?", limit=2)
     assert window.text.splitlines()[:2] == ["Note: The user is Sam.", "Note: No peanuts."]
-    assert len(window.memories) == 2 + 4
+    assert len(window.memories) == 2 + 2
 
 
 @pytest.mark.parametrize(("budget", "all_fit"), [(1000, True), (120, False)])
