@@ -32,7 +32,8 @@ _REBUTTALS = (
 )
 # A slip is put right with one of each.
 _REGRETS = """sorry|oops|wait|oh wait|no|no wait|my bad|hang on|ugh|argh|hmm no|ah no|whoops|scratch that|typo
-my mistake|I was wrong|got that wrong|I misread it|tell a lie|just checked|looked again|ignore that|correction"""
+my mistake|I was wrong|got that wrong|I misread it|tell a lie|just checked|looked again|ignore that
+correction"""
 _SLIPS = (
     "{}",
     "{}",

@@ -192,6 +192,14 @@ class Beliefs:
                 if onward not in newer and onward != place:
                     newer[onward] = Hit(self.view.seq_at(onward), later, f"updates {earlier.id}")
                     waiting.append((onward, later))
+        for link in self._links[place]:
+            # Too unsure to mark, as among many alike. To load these can do no harm.
+            announced = link.signals["later_change"] and link.signals["share_of_later"] >= 1
+            likely = link.is_later and (announced or link.replaces >= SURE)
+            if likely and link.place not in newer and len(newer) < _MOST_CHANGES:
+                newer[link.place] = Hit(
+                    self.view.seq_at(link.place), link.later, f"may update {hit.memory.id}"
+                )
 
         related = []
         if self.view.is_rebuttal(place):  # Without its question, "no, 241" would say nothing.

@@ -202,4 +202,4 @@ def test_a_value_that_keeps_changing_comes_with_the_last_word(kernel, changes):
     series += [Memory(f"My locker is now {number}.") for number in range(1, changes)]
     kernel.add(series)
     assert kernel.page("sauna", 2).memories == series[-2:]
-    assert kernel.page("sauna").memories == (series if changes == 5 else series[:7] + series[-2:])
+    assert kernel.page("sauna").memories == [series[0], *series[1:][-8:]]
