@@ -21,6 +21,7 @@ _WORKED = (*_LISTS, "sum", "distance", "order", "temporal")  # Working these out
 _FEW = 3  # A number up to this may only count or list things.
 
 _PREAMBLE = re.compile(r"^\W*(?:(?:based on|according to|from) [^,.]*, |(?:user|assistant|answer): )*")
+_TRANSCRIPT = re.compile(r"\n(?:user|assistant)\b[^:\n]*: ")  # It copies the window, and does not answer.
 _VERDICT = re.compile(r"(?:(yes|yeah|yep)\b|(no|nope|not yet)(?=\s*(?:[,.!;:—–-]|$|(?:you|it|s?he|they)\b)))")
 _NOT = r"(?:n't|\bnot|\bnever|\bcannot|\bunable to)"
 _DECLINES = re.compile(
@@ -59,9 +60,11 @@ def grade(reply: str | None, question: Question) -> Grade:
         # To deny what a question takes for granted is no guess. To say no to a yes-or-no question is one.
         denies = not _is_closed(question) and re.search(_NOT, opening)
         return "declined" if (denies or _DECLINES.search(text)) and not _GUESSES.search(text) else "wrong"
+    if _TRANSCRIPT.search(text):
+        return "wrong"
     if holds_answer(text, question):
         return "wrong" if _adds_falsehood(text, question) else "right"
-    return "declined" if _DECLINES.search(opening) else "wrong"
+    return "declined" if _DECLINES.search(" ".join(sentences(text)[:2])) else "wrong"
 
 
 def is_right(reply: str | None, question: Question) -> bool:

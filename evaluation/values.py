@@ -7,7 +7,7 @@ from decimal import Decimal
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from ..kernel.text.words import STOP_WORDS, stem, words
+from ..kernel.text.words import STOP_WORDS, stem, vocabulary, words
 
 _ONES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen"""
@@ -18,6 +18,7 @@ _NUMBERS |= {word: 10 * number for number, word in enumerate(_TENS.split(), 2)}
 _RANKS = {word: number for number, word in enumerate(_ORDINALS.split(), 1)}
 _MONTHS = [name.lower() for name in calendar.month_name[1:]]
 _WEEKDAYS = [name.lower() for name in calendar.day_name]
+_IDLE = STOP_WORDS | vocabulary("dr doctor prof professor mr mrs ms miss madam")  # A title names nobody.
 _DAYS = {"day": 1, "night": 1, "week": 7, "month": 30.4, "year": 365}
 _ROUNDING = 0.15  # Of a length of time, when it is given in another unit.
 
@@ -94,7 +95,7 @@ def read_values(text: str) -> Values:
     lengths = {(Decimal(m[1]), m[2]) for m in _LENGTH.finditer(text)}
     text = _LENGTH.sub(" ", text)
     numbers = {Decimal(each.replace(":", ".")) for each in _NUMBER.findall(text)}
-    stems = {stem(word) for word in words(_NUMBER.sub(" ", text)) if word not in STOP_WORDS}
+    stems = {stem(word) for word in words(_NUMBER.sub(" ", text)) if word not in _IDLE}
     return Values(frozenset(stems), frozenset(numbers), frozenset(dates), frozenset(lengths))
 
 

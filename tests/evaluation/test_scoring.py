@@ -37,6 +37,7 @@ def test_a_sentence_is_right_if_it_holds_the_answer(answer, reply, right):
         ("7 May 2023", "On May 7.", "On May 7, 2022."),
         ("Four weeks", "28 days", "4 days"),
         ("14 days", "a fortnight ago", "15 days ago"),
+        ("Dr Bello", "Bello", "Dr Nwosu"),
         ("Goalkeeper", "Keeper", "Striker"),
         ("06:40", "at 6.40am", "at 6:45"),
         ("5pm", "17:00", "7 pm"),
@@ -66,6 +67,8 @@ def test_values_are_compared_as_what_they_are(answer, same, other):
         ("It is either 620 or 645.", "wrong"),
         ("It changed from 645. It is 620.", "wrong"),
         ("I'm sorry, but the memories don't mention your rent.", "declined"),
+        ("[2 December 2024]\nUser: its 645 now", "wrong"),
+        ("You told me of a flat. There is no information on its rent.", "declined"),
         ("", "declined"),
     ],
 )
