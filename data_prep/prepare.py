@@ -23,7 +23,7 @@ from .recipe import Recipe, split_conversations
 from .summary import Summary, shared_lengths, summarise
 from .teacher import Teacher
 
-__all__ = ["Recipe", "Summary", "prepare_examples", "rehearsal_rows"]
+__all__ = ["Recipe", "Summary", "has_reply", "prepare_examples", "rehearsal_rows"]
 
 FORMAT_VERSION = 1
 VALIDATION_QUESTIONS = 40  # Of each conversation.
@@ -58,7 +58,7 @@ def prepare_examples(
             windows.append(window)
             left[window[0]["conversation"]] -= len(window)
             on_progress(total - (+left).total(), total)  # Later rounds may take a source below none left.
-        if not any(map(_has_reply, (row for window in windows for row in window))):
+        if not any(map(has_reply, (row for window in windows for row in window))):
             purpose = "training" if mix else "validation"
             raise PagefaultError(f"There are no {purpose} examples. Add conversations or made-up people.")
         Random(recipe.seed).shuffle(windows)  # So that the top of a file is a fair sample of it.
@@ -71,8 +71,8 @@ def prepare_examples(
     count_tokens = profile.count_tokens or estimate_tokens
     summary = Summary(summarise(train_rows, count_tokens), summarise(valid_rows, count_tokens))
     files = {
-        "train.jsonl": _jsonl(list(filter(_has_reply, train_rows))),
-        "open.jsonl": _jsonl([row for row in train_rows if not _has_reply(row)]),
+        "train.jsonl": _jsonl(list(filter(has_reply, train_rows))),
+        "open.jsonl": _jsonl([row for row in train_rows if not has_reply(row)]),
         "valid.jsonl": _jsonl(valid_rows),
     }
     manifest = {
@@ -91,10 +91,10 @@ def prepare_examples(
 
 
 def rehearsal_rows(people: int, profile: Profile, embedder: Embedder | str | None) -> list[PreparedRow]:
-    """Written examples on made-up people, which keep a personal tune from forgetting the protocol."""
+    """Examples on made-up people, which keep a personal tune from forgetting the protocol."""
     recipe = Recipe()
     windows = _windows(read_scenes(people), recipe, profile, embedder, None, Mix(recipe.fault_share))
-    return [row for window in windows for row in window if _has_reply(row)]
+    return [row for window in windows for row in window]
 
 
 def _windows(
@@ -128,7 +128,7 @@ def _within(limit: int, rows: list[PreparedRow], count_tokens: CountTokens, rng:
     if limit:
         prefix, branches = shared_lengths(rows, count_tokens)
         costs = [
-            _FRAME + n + _UNWRITTEN * (not _has_reply(row)) for n, row in zip(branches, rows, strict=True)
+            _FRAME + n + _UNWRITTEN * (not has_reply(row)) for n, row in zip(branches, rows, strict=True)
         ]
         while len(rows) > 1 and prefix + sum(costs) > limit:
             dropped = rng.randrange(len(rows))
@@ -140,7 +140,7 @@ def _messy(split: PeopleSplit) -> list[Conversation]:
     return [person for person in read_people(split) if person.messy]
 
 
-def _has_reply(row: PreparedRow) -> bool:
+def has_reply(row: PreparedRow) -> bool:
     return row["messages"][-1]["role"] == "assistant"
 
 

@@ -22,11 +22,11 @@ from ..kernel.files import read_text, write_text
 from ..kernel.profile import NEVER_FAULT
 from ..kernel.prompt import Message
 from ..kernel.protocol import screen
+from ..training.examples import OPEN
 from .progress import Note, Progress, Report, silent
 
 Example = dict[str, Any]  # A row of a prepared file.
 
-OPEN = "open.jsonl"  # Rows with no written answer: advice, news and tasks.
 _TOKENS = 64
 _LONGEST_ANSWER = 44  # Tokens. What a model adds past its working is mostly made up.
 _VALIDATION_SHARE = 0.1

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..data_prep.personal import Asked
-from ..data_prep.prepare import rehearsal_rows
+from ..data_prep.prepare import has_reply, rehearsal_rows
 from ..inference.adapters import CONFIG, average_weights, read_manifest, weights_file, write_manifest
 from ..inference.generation import LocalModel
 from ..inference.preset import choose_preset
@@ -21,6 +21,7 @@ from ..kernel import PagefaultError, Profile
 from ..kernel.files import write_json, write_text
 from ..kernel.store import Store, erasure
 from ..kernel.store.tunes import PersonalAdapter, Tunes
+from ..training.examples import OPEN
 from ..training.run import Job
 from ..training.supervisor import announce_training
 from .personal_examples import write_examples
@@ -111,7 +112,8 @@ class PersonalTuning:
             for copy in range(min(most, max(fewest, _ROWS // len(taught))))
         ]
         rows += rehearsal_rows(1 + len(rows) // _ROWS_PER_PERSON, profile, cached_embedder(self.embedder))
-        write_text(out / "train.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
+        for name, is_written in (("train.jsonl", True), (OPEN, False)):
+            write_text(out / name, "".join(f"{json.dumps(r)}\n" for r in rows if has_reply(r) == is_written))
         manifest = {
             "prompt_version": profile.prompt_version,
             "limits": asdict(profile.limits),

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..inference.chat_format import ChatFormat
 from ..kernel import PagefaultError
 from ..kernel.prompt import LATEST_VERSION
-from .examples import Examples, Provenance, read_provenance
+from .examples import OPEN, Examples, Provenance, read_provenance
 from .settings import Hyperparameters
 from .start import read_start
 
@@ -29,11 +29,23 @@ def open_data(path: Path, chat: ChatFormat, settings: Hyperparameters) -> Data:
     provenance = read_provenance(path)
     cache = path / "tokens" if provenance.scope else None
 
-    def read(file: Path) -> Examples:
+    def read(file: Path, unanswered: Path | None = None) -> Examples:
         join = settings.method != "alora"  # That one acts from another place for each turn.
-        return Examples(file, chat, settings.max_tokens, skip_long=settings.skip_long, join=join, cache=cache)
+        return Examples(
+            file,
+            chat,
+            settings.max_tokens,
+            skip_long=settings.skip_long,
+            join=join,
+            cache=cache,
+            unanswered=unanswered,
+        )
 
-    train = read(path if path.is_file() else path / "train.jsonl")
+    train = (
+        read(path)
+        if path.is_file()
+        else read(path / "train.jsonl", path / OPEN if provenance.prepared else None)
+    )
     if (path / "valid.jsonl").exists():
         valid = read(path / "valid.jsonl")
     else:

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import json
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,13 +17,14 @@ from mlx_lm.utils import common_prefix_len
 from ..inference.adapters import stored_limits
 from ..inference.chat_format import ChatFormat
 from ..kernel import Limits, PagefaultError
-from ..kernel.files import home, read_json
+from ..kernel.files import home, parse_json, read_json, read_text
 from ..kernel.prompt import FORMATS
 from ..kernel.protocol import MARKER
 from ..kernel.validation import validate
 from .rows import Row, by_window, parse_rows, read_lines
 from .turns import Exchange, encode_turns, join_turns
 
+OPEN = "open.jsonl"  # Prepared rows with no written reply: advice, news and tasks.
 _CACHE_VERSION = 4  # Raise it when the same file would be encoded differently.
 _TOKENS = datasets.List(datasets.Value("int32"))
 _FEATURES = datasets.Features(
@@ -98,9 +100,10 @@ class Examples:
         skip_long: bool = False,
         join: bool = True,
         cache: Path | None = None,
+        unanswered: Path | None = None,
     ) -> None:
         """With `join`, a chat's turns are one sequence where they can be."""
-        lines = read_lines(path)
+        lines = read_lines(path) + (_openings(unanswered) if unanswered and unanswered.exists() else [])
         self.hash = _digest(filter(str.strip, lines))
         datasets.disable_progress_bars()
         try:
@@ -171,6 +174,13 @@ def read_provenance(data: Path) -> Provenance:
             f"{data} was made for prompt version {provenance.prompt_version}. Prepare it again."
         )
     return provenance
+
+
+def _openings(path: Path) -> list[str]:
+    """Rows that nobody wrote a reply to. One token stands in, where the base model's distribution is taught."""
+    rows = (parse_json(line, str(path)) for line in read_text(path).split("\n") if line.strip())
+    reply = {"role": "assistant", "content": "."}
+    return [json.dumps(row | {"messages": [*row["messages"], reply], "cut": True}) for row in rows]
 
 
 def _digest(lines: Iterable[str]) -> str:

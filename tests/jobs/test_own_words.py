@@ -2,7 +2,7 @@ import json
 import math
 
 import pytest
-from lockers import GYM, prompt
+from lockers import GYM, prompt, tiny_settings
 
 from pagefault.data_prep.conversation import Question
 from pagefault.evaluation.models import CachedModel
@@ -10,6 +10,7 @@ from pagefault.evaluation.replies import SavedReplies
 from pagefault.inference.chat_format import ChatFormat
 from pagefault.jobs.own_words import _ASSISTING, OPEN, use_own_words
 from pagefault.kernel import Reply
+from pagefault.training.data import open_data
 from pagefault.training.examples import Examples
 from pagefault.training.rows import read_rows
 
@@ -110,3 +111,13 @@ def test_a_real_model_writes_the_open_rows(tiny_model, tmp_path):
     written, sampled = targets(tmp_path / "train.jsonl")
     assert written == "155"
     assert sampled == "".join(base.at(2.0, 64).reply(prompt(f"{GYM}\n\n{_ASSISTING}")).pieces).strip()
+
+
+def test_unsampled_open_rows_still_teach_that_they_need_no_fault(tiny_model, tmp_path):
+    prepared(tmp_path, [graded("own")], [{"messages": chat("hello"), "window": "a", "kind": "general"}])
+    (tmp_path / "manifest.json").write_text('{"limits": {}}')
+    (window,) = open_data(tmp_path, ChatFormat(tiny_model), tiny_settings(tiny_model)).train
+    assert [(branch.kind, len(branch.scored) == 1) for branch in window.branches] == [
+        ("answer", False),
+        ("general", True),
+    ]
