@@ -84,7 +84,7 @@ def fit_network(
     fitted = {name: np.array(each) for name, each in weights.items()}
     direct, hidden = (
         fitted["direct"].mean(axis=0) * scale[:, None],
-        np.hstack(fitted["hidden"]) * scale[:, None],
+        np.hstack(list(fitted["hidden"])) * scale[:, None],
     )
     bias, offset = fitted["bias"].ravel() - mean @ hidden, fitted["offset"].mean(axis=0)[0] - mean @ direct
-    return Network(list(names), direct, hidden, bias, np.vstack(fitted["output"]) / members, offset)
+    return Network(list(names), direct, hidden, bias, np.vstack(list(fitted["output"])) / members, offset)

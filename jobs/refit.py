@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -71,7 +71,7 @@ def refit(
             rankers[mode] = fit_ranker(trials)
             start = unfitted_linker([*fitted[PEOPLE], *fitted[LIVES]], encoder)
             linkers[encoder.name if encoder else KEYWORDS] = fit_linker(
-                list(link_examples(trials, rankers, start)), start
+                link_examples(trials, rankers, start), start
             )
     write_weights(rankers, linkers, out)
 
@@ -165,14 +165,8 @@ def link_examples(
                 yield link, (replaces or link.ids in chat.leans, replaces), LINKING[trial.source]
 
 
-def fit_linker(examples: Sequence[LinkExample], start: Linker, descent: Descent = LINKER) -> Linker:
-    kept = []
-    for number, (link, truth, weight) in enumerate(examples):
-        if truth[0] or link.signals["shares_a_word"] or link.signals["adjacent"]:
-            kept.append((link, truth, weight))
-        elif number % _UNRELATED == 0:
-            kept.append((link, truth, weight * _UNRELATED))
-    links, truths, weights = zip(*kept, strict=True)
+def fit_linker(examples: Iterable[LinkExample], start: Linker, descent: Descent = LINKER) -> Linker:
+    links, truths, weights = zip(*_thinned(examples), strict=True)
     counts = Counter(name for link in links for name in link.signals)
     phrases = [name for name, _ in counts.most_common() if " " in name][:_PHRASES]
     names = [*sorted(name for name in counts if " " not in name), *phrases]
@@ -180,3 +174,11 @@ def fit_linker(examples: Sequence[LinkExample], start: Linker, descent: Descent 
 
     labels = np.array(truths, np.float32), np.array(weights, np.float32)
     return replace(start, network=fit_network(names, values, labels, logistic_loss, 2, descent))
+
+
+def _thinned(examples: Iterable[LinkExample]) -> Iterator[LinkExample]:
+    for number, (link, truth, weight) in enumerate(examples):
+        if truth[0] or link.signals["shares_a_word"] or link.signals["adjacent"]:
+            yield link, truth, weight
+        elif number % _UNRELATED == 0:
+            yield link, truth, weight * _UNRELATED

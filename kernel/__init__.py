@@ -1,12 +1,13 @@
 """What is remembered and what is loaded. Nothing here imports MLX."""
 
 from .continuity import ContinuityEngine
-from .drivers import Driver, Hit, Request, conversation
+from .drivers import Driver, conversation
 from .errors import PagefaultError
 from .handlers import Handler
 from .kernel import Kernel
 from .loop import Answer, Fault, Model, Reply
 from .memory import Memory
+from .paging.hits import Hit, Request
 from .profile import Limits, Profile
 from .window import Window
 

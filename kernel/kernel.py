@@ -9,17 +9,18 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from .drivers import Depth, Driver, Hit, Request, conversation, in_turn
+from .drivers import Driver, conversation
 from .errors import PagefaultError
 from .handlers import Handler
 from .loop import Answer, Event, Model, run_loop
 from .memory import Memory
 from .paging.highlight import highlighted
+from .paging.hits import Depth, Hit, Request, in_turn
 from .paging.models import Embedder
 from .paging.packing import Packer, pinned_hits
 from .paging.query import second_query
 from .profile import Limits, Profile, profile_of
-from .prompt import LATEST_VERSION, PromptTurn
+from .prompt import LATEST_VERSION, PromptTurn, prompt_format
 from .resident import with_room
 from .store import Store
 from .text.distances import Distances
@@ -291,5 +292,7 @@ class Kernel:
     ) -> Packer:
         if limit < 0 or budget < 0:
             raise PagefaultError(f"A window cannot hold {limit} memories in {budget} tokens.")
-        distances = Distances.asked(question, today)
-        return Packer(self.count_tokens, limit, budget, topic or question, distances, self.prompt_version)
+        distances, weekdays = Distances.asked(question, today), prompt_format(self.prompt_version).weekdays
+        return Packer(
+            self.count_tokens, limit, budget, topic or question, distances, self.prompt_version, weekdays
+        )

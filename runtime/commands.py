@@ -115,7 +115,7 @@ class Manager:
         ]
         if not (same or self.session.kernel.add([memory])):
             self.store.pin(memory.id)
-        left_out = pins_left_out(self.store, self.limits())
+        left_out = pins_left_out(self.store, self.limits().tokens)
         warning = f" {replies.crowded(len(left_out))}" if left_out else ""
         return Managed("pinned", replies.PINNED + warning, [(same[0] if same else memory).id])
 

@@ -106,5 +106,5 @@ def _pins(context: Caller, store: Store) -> dict[str, Any]:
     engine, left_out = context.engine, []
     with suppress(PagefaultError):  # The status says what is wrong with the selected model.
         limits = limits_of(choose(engine.settings.model, engine.settings.adapter))
-        left_out = [memory.id for memory in pins_left_out(store, limits, engine.count_tokens)]
+        left_out = [memory.id for memory in pins_left_out(store, limits.tokens, engine.count_tokens)]
     return {"identity": records(list(store.pinned().values())), "left_out": left_out}

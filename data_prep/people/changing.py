@@ -88,7 +88,7 @@ def changing_lives() -> list[Conversation]:
 
 def _life(name: str, rows: list[list[str]], series: dict[str, Any]) -> Conversation:
     rng = Random(name)
-    diary, questions, changes, lookalikes = _Diary(rng, rng.random() < 0.5), [], [], []
+    diary, questions, changes, lookalikes = _Diary(rng, rng.random() < 0.5), [], list[tuple[str, str]](), []
     for number, (old, new, alike, question, answer) in enumerate(rows):
         day = rng.uniform(0, _DAYS * 0.7)
         said = [diary.say(day, f"{number}", old)]

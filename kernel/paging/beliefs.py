@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ..drivers import Depth, Hit, Request
 from ..memory import Memory
 from ..store.derived import sources
 from ..store.traits import Flag
 from .candidates import Candidates
 from .catalog import Floats
+from .hits import Depth, Hit, Request
 from .links import Link, LinkSearch
 from .ranker import EMBEDDINGS, KEYWORDS, Ranker
 from .statements import Statement

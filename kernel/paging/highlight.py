@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import islice
 
-from ..drivers import Hit
 from ..text.distances import Distances
 from ..text.passages import excerpt
 from ..window import CountTokens, Window, line
+from .hits import Hit
 
 _TOKENS = 64  # Of one line. A longer one is cut to the part that matches the question.
 _CLOSE = 0.6  # Of the best hit's belief.

@@ -58,9 +58,9 @@ class Linker:
     axes: Floats  # (width, components): the directions in which messages differ most.
 
     def judge(self, links: Sequence[Link]) -> list[Link]:
-        chances = (
-            (1 + np.tanh(self.network(tabulate(self._columns, links)) / 2)) / 2 if links else np.zeros(0)
-        )
+        if not links:
+            return []
+        chances = (1 + np.tanh(self.network(tabulate(self._columns, links)) / 2)) / 2
         return [
             replace(link, belongs=b, replaces=r) for link, (b, r) in zip(links, chances.tolist(), strict=True)
         ]

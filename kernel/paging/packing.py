@@ -3,10 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..drivers import Hit
 from ..memory import Memory
-from ..profile import Limits
-from ..prompt import LATEST_VERSION, prompt_format
 from ..protocol import defuse
 from ..store import Store
 from ..store.derived import sources
@@ -14,6 +11,7 @@ from ..store.traits import is_formed
 from ..text.distances import Distances
 from ..text.passages import LONG, excerpt
 from ..window import CountTokens, Window, estimate_tokens, header, lay_out, line, marked
+from .hits import Hit
 
 _PINNED_SHARE = 2 / 3  # Of the tokens, at first. Each gets more if the hits leave room.
 _RECENT_SHARE = 1 / 2  # Of what the pinned memories leave.
@@ -28,9 +26,9 @@ def pinned_hits(store: Store) -> list[Hit]:
     return sorted(hits, key=lambda hit: (not hit.memory.pinned and is_formed(hit.memory), -hit.seq))
 
 
-def pins_left_out(store: Store, limits: Limits, count_tokens: CountTokens = estimate_tokens) -> list[Memory]:
+def pins_left_out(store: Store, budget: int, count_tokens: CountTokens = estimate_tokens) -> list[Memory]:
     """The pinned and identity memories that a full window has no room for, whole."""
-    pinned, packer = pinned_hits(store), Packer(count_tokens, 0, limits.tokens)
+    pinned, packer = pinned_hits(store), Packer(count_tokens, 0, budget)
     packer.load_pinned(pinned, _PINNED_SHARE)
     whole = {_key(hit.memory) for hit, text in packer.loaded if text == line(hit.memory)}
     return [hit.memory for hit in pinned if _key(hit.memory) not in whole]
@@ -46,9 +44,10 @@ class Packer:
         budget: int,
         question: str = "",
         distances: Distances | None = None,
-        prompt_version: int = LATEST_VERSION,
+        prompt_version: int = 1,  # Only noted in the window.
+        weekdays: bool = False,
     ) -> None:
-        self.prompt_version = prompt_version
+        self.prompt_version, self.weekdays = prompt_version, weekdays
         self.count_tokens, self.budget, self.question, self.distances = (
             count_tokens,
             budget,
@@ -144,8 +143,9 @@ class Packer:
         return line(memory, self.distances.dating(memory)) if self.distances else line(memory)
 
     def _header(self, memory: Memory) -> str:
-        weekday = prompt_format(self.prompt_version).weekdays
-        return self.distances.header(memory, weekday) if self.distances else header(memory, weekday)
+        return (
+            self.distances.header(memory, self.weekdays) if self.distances else header(memory, self.weekdays)
+        )
 
     def _cost(self, memory: Memory, text: str) -> int:
         above = self._header(memory)

@@ -6,13 +6,13 @@ from datetime import date
 
 import numpy as np
 
-from ..drivers import Hit, Request, in_turn
 from ..store import Store
 from ..store.database import explained, snapshot
 from ..store.traits import is_formed
 from .beliefs import SURE, Beliefs
 from .candidates import CANDIDATES, Candidates, gather, match_keywords, match_meaning
 from .catalog import Catalog, View
+from .hits import Hit, Request, in_turn
 from .links import Linker, LinkSearch, shipped_linkers
 from .models import Embedder
 from .query import asks_to_resume, read_question

@@ -87,7 +87,7 @@ def test_identity_and_pinned_memories_lead_the_text(kernel, filler):
 def test_every_pin_is_loaded_or_named_and_the_answer_has_room(kernel, budget, all_fit):
     pins = kernel.add(Memory(f"Rule {number}.", pinned=True) for number in range(40))
     kernel.add([Memory("My locker is 17.")])
-    window, left_out = kernel.page("locker", 9, budget), pins_left_out(kernel.store, Limits(9, budget))
+    window, left_out = kernel.page("locker", 9, budget), pins_left_out(kernel.store, budget)
     assert "My locker is 17." in window.text
     assert all(pin in window.memories or pin in left_out for pin in pins)
     assert (left_out == []) == all_fit
