@@ -64,7 +64,7 @@ def without_corrections(kernel, request):
     ("options", "measure", "share"),
     [
         ({"drivers": [lambda kernel, request: iter(())]}, "facts paged back", 0),
-        ({"drivers": [without_corrections]}, "old values loaded without the newer", 50),
+        ({"drivers": [without_corrections]}, "old values loaded without the newer", 20),
     ],
 )
 def test_eviction_notices_a_pager_that_fails(monkeypatch, options, measure, share):

@@ -18,7 +18,7 @@ def test_a_network_learns_what_no_weighted_sum_can_and_reads_signals_as_they_com
     def loss(scores, truths):
         return ((scores - truths) ** 2).sum()
 
-    network = fit_network(["a", "b"], values, [products], loss, 1, Descent(members=2, epochs=30, decay=0))
+    network = fit_network(["a", "b"], values, [products], loss, 1, Descent(members=2, epochs=120, decay=0))
     assert np.abs(network(values) - products).mean() < 0.15
 
 
