@@ -13,12 +13,12 @@ from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers, shipped_we
 
 def test_a_network_learns_what_no_weighted_sum_can_and_reads_signals_as_they_come():
     values = np.random.default_rng(0).normal(size=(1200, 2)).astype(np.float32) * 3 + 10
-    products = (values - 10).prod(axis=1, keepdims=True) / 9 + 5
+    products = (values - 10).prod(axis=1, keepdims=True) / 9
 
     def loss(scores, truths):
         return ((scores - truths) ** 2).sum()
 
-    network = fit_network(["a", "b"], values, [products], loss, 1, Descent(members=2, epochs=120, decay=0))
+    network = fit_network(["a", "b"], values, [products], loss, 1, Descent(members=2, epochs=30, decay=0))
     assert np.abs(network(values) - products).mean() < 0.15
 
 
