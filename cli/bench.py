@@ -21,7 +21,9 @@ app.command()(bench_forming.forming)
 
 
 @app.command()
-def durability(kills: Annotated[int, Option(min=1)] = 200, as_json: AsJson = False) -> None:
+def durability(
+    kills: Annotated[int, Option(min=1, help="How many times.")] = 200, as_json: AsJson = False
+) -> None:
     """Kill a writer again and again, then run four at once. It fails if a write is lost."""
     from ..benchmarks.durability import run
 

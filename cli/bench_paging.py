@@ -134,7 +134,7 @@ def code(
 
 @app.command()
 def eviction(
-    seeds: Annotated[int, Option(min=1)] = 20,
+    seeds: Annotated[int, Option(min=1, help="How many made-up chats.")] = 20,
     embedder: Embedder = DEFAULT_EMBEDDER,
     tokenizer: Tokenizer = TOKENIZER,
     model: ModelName = None,

@@ -16,7 +16,7 @@ def turn(
     adapter: Adapter = None,
     window: Annotated[str | None, Option(help="Use this preset's window: small, 3b or 8b.")] = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
-    turns: Annotated[int, Option(min=1)] = 5,
+    turns: Annotated[int, Option(min=1, help="How many questions to time.")] = 5,
     reply_tokens: Annotated[int, Option(min=1, help="The longest reply. Tuned answers are a few words.")] = 8,
     cpu_time: CpuTime = False,
     as_json: AsJson = False,

@@ -177,7 +177,7 @@ def read_provenance(data: Path) -> Provenance:
 
 
 def _openings(path: Path) -> list[str]:
-    """Rows that nobody wrote a reply to. One token stands in, where the base model's distribution is taught."""
+    """Rows with no written reply. One token stands in, where the base model's distribution is taught."""
     rows = (parse_json(line, str(path)) for line in read_text(path).split("\n") if line.strip())
     reply = {"role": "assistant", "content": "."}
     return [json.dumps(row | {"messages": [*row["messages"], reply], "cut": True}) for row in rows]

@@ -81,7 +81,7 @@ def test_a_config_of_mlx_lm_trains_a_plain_adapter_that_claims_nothing(tiny_mode
     assert "no effect here: optimizer, dropout." in said
     assert "18 sequences to train on, 2 held out" in said
     assert b"valid_loss" in next((out / "tensorboard").iterdir()).read_bytes()
-    assert registry.default_adapter() is None
+    assert registry.read_registry().default is None
     assert not any(
         claim in (out / "README.md").read_text() for claim in ("LoCoMo", "NEEDED", "memor", "fault")
     )
