@@ -101,24 +101,27 @@ def together(tasks: Sequence[Callable[[], T]]) -> list[T]:
     So the one loop serves a batch, unchanged. A task must be safe to repeat.
     """
     results: dict[int, T] = {}
+    batch: list[int] = []
     while len(results) < len(tasks):
-        wanted: dict[SavedReplies, dict[str, Sequence[Message]]] = defaultdict(dict)
-        for place, task in enumerate(tasks):
+        needs: dict[int, tuple[SavedReplies, Sequence[Message]]] = {}
+        for place in batch or [place for place in range(len(tasks)) if place not in results]:
             try:
-                results[place] = results[place] if place in results else task()
+                results[place] = tasks[place]()
             except _Unanswered as need:
-                saved, messages = need.args
-                wanted[saved][digest(messages)] = messages
+                needs[place] = need.args
+        # A batch runs to its end before the next begins, while the model still holds its caches.
+        batch = list(needs)[: len(batch) or _batch_size([messages for _, messages in needs.values()])]
+        wanted: dict[SavedReplies, dict[str, Sequence[Message]]] = defaultdict(dict)
+        for saved, messages in map(needs.__getitem__, batch):
+            wanted[saved][digest(messages)] = messages
         for saved, prompts in wanted.items():
-            for batch in _batches(list(prompts.values())):
-                saved.compute(batch)
+            saved.compute(list(prompts.values()))
     return [results[place] for place in range(len(tasks))]
 
 
-def _batches(prompts: list[Sequence[Message]]) -> list[list[Sequence[Message]]]:
-    longest = max(sum(len(message["content"]) for message in prompt) for prompt in prompts)
-    size = max(1, 4 * BATCH_TOKENS // max(longest, 1))  # A token is about four characters.
-    return [prompts[start : start + size] for start in range(0, len(prompts), size)]
+def _batch_size(prompts: Sequence[Sequence[Message]]) -> int:
+    longest = max((sum(len(message["content"]) for message in prompt) for prompt in prompts), default=0)
+    return max(1, 4 * BATCH_TOKENS // max(longest, 1))  # A token is about four characters.
 
 
 def digest(value: object) -> str:

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate
 from operator import eq
 from pathlib import Path
 from typing import Self
@@ -27,6 +28,7 @@ from .profiles import with_caution
 from .sampling import Sampling, until_stop
 
 _TOPIC_TOKENS = 16
+_LANE_TOKENS = 12_000
 _Choose = Callable[[list[int], mx.array], int]
 
 
@@ -56,7 +58,7 @@ class LocalModel:
     sampling: Sampling = field(default_factory=Sampling)
     drafts: bool = True  # Greedy decoding guesses ahead from the prompt. It checks each guess.
     scope: str | None = None
-    lanes: list[Decoder] = field(default_factory=list, repr=False)  # The caches of the last `replies`.
+    lanes: list[Decoder] = field(default_factory=list, repr=False)  # Caches from `replies`, newest first.
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -123,7 +125,7 @@ class LocalModel:
     def replies(self, prompts: Sequence[Sequence[Message]]) -> list[Reply]:
         """What `reply` gives for each, greedily, with one pass over the weights for a token of all of them.
 
-        Each prompt takes over the most similar cache of this call or the last, so a reload stays cheap.
+        Each prompt takes over the most similar cache of this call or a recent one, so a reload stays cheap.
         """
         lanes: list[Decoder] = []
         openings, choose = [], replace(self, sampling=Sampling())._chooser()
@@ -131,7 +133,10 @@ class LocalModel:
             tokens = self.format.encode_prompt(messages)
             lanes.append(max([self.decoder, *self.lanes, *lanes], key=lambda lane: lane.holds(tokens)).fork())
             openings.append(self._open(messages, lanes[-1], choose))
-        self.lanes[:] = lanes
+        # Older ones stay while there is room, because a batch's questions need not ask in step.
+        newest_first = [*lanes, *self.lanes]
+        held = accumulate(len(lane.tokens) for lane in newest_first)
+        self.lanes[:] = newest_first[: max(len(lanes), sum(total <= _LANE_TOKENS for total in held))]
         starts, limits = [each.tokens for each in openings], [each.limit for each in openings]
         written = greedy_together(lanes, starts, limits, self.format.stop_tokens)
         return [

@@ -73,7 +73,7 @@ def test_a_batch_reads_again_only_what_the_last_one_did_not(tiny_model):
     model.replies(chats)
     before = [lane.computed for lane in model.lanes]
     model.replies([[{"role": "user", "content": chat[0]["content"] + "more"}] for chat in chats])
-    assert all(lane.computed - done < 20 < done for lane, done in zip(model.lanes, before, strict=True))
+    assert all(lane.computed - done < 20 < done for lane, done in zip(model.lanes[:3], before, strict=True))
 
 
 def test_caution_moves_the_threshold_in_log_odds():
