@@ -75,6 +75,13 @@ class Reading:
         earlier = [f"Earlier: {opening(each.content, _EARLIER_SIZE)}" for each in self.earlier]
         return earlier + [f"Known: {_line(each)}" for each in self._related()]
 
+    def unborrowed(self, label: str) -> str:
+        """Less the words that it took from an earlier message alone, whose erasure it would outlive."""
+        named = " ".join(f"{each.subject} {each.subtype}" for each in self.known)
+        own = stems(f"{self.text} {named} {' '.join(IDENTITY_ATTRIBUTES)} {IDENTITY}")
+        borrowed = stems(" ".join(each.content for each in self.earlier)) - own
+        return " ".join(word for word in label.split() if borrowed.isdisjoint(stems(word))) or DETAIL
+
     def _related(self) -> list[Memory]:
         """The details that share the most words with it, or came from the message before."""
         said, before = stems(self.text), [each.id for each in self.earlier[-1:]]
@@ -93,7 +100,7 @@ def proposed_facts(model: Model, reading: Reading) -> list[tuple[str, Memory]]:
     """
     facts: dict[str, tuple[str, Memory]] = {}
     for topic, attribute, words in ask_for_lines(model, _prompt(reading.context, reading.text), fields=3):
-        topic, attribute = topic.casefold(), attribute.casefold()
+        topic, attribute = (reading.unborrowed(label.casefold()) for label in (topic, attribute))
         # Told "no, 8013", a model may write the known fact again with the new value in it.
         known = " ".join(each.content for each in reading.known if each.subtype == attribute)
         if not (quote := find_quote(words, reading.text, known)) or len(topic + attribute) > _MAX_LABEL:

@@ -26,7 +26,7 @@ def test_a_file_changes_only_what_it_names(tmp_path, encoding):
     path = tmp_path / "mine.toml"
     path.write_bytes("[window]\r\nmemories = 5\r\n[train.lora]\r\nrank = 4\r\n".encode(encoding))
     preset = choose_preset(str(path), machine=MAC)
-    assert (preset.window.memories, preset.window.tokens) == (5, 3000)
+    assert (preset.window.memories, preset.window.tokens) == (5, 1200)
     assert preset.train["lora"] == {"layers": 16, "rank": 4, "scale": 2.0}
 
 

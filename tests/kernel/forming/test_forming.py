@@ -22,6 +22,7 @@ FACTS = {
     "I drive a Civic": "transport | car | Civic",
     "I no longer drive a Civic": "transport | car | no longer drive a Civic",
     "I don't eat pork": "food | diet | pork",
+    "the locker is 12": "clinic | fertility clinic locker | 12",
     "I am Zorg": "identity | name | Zorg",
     "my aunt lives in Bern": "identity | home | Bern",
     "Fix this. I am from Graz": "identity | home | Graz",
@@ -288,3 +289,10 @@ def test_one_failure_is_tried_again(store):
     say(store, GYM[0])
     settle(store, Scripted(PagefaultError("Too many requests."), "none", FACTS[GYM[0]]))
     assert held(store) == ["Gym locker: My gym locker is 4417"]
+
+
+def test_a_label_keeps_nothing_of_an_earlier_message_that_could_be_erased(store):
+    say(store, "off to the fertility clinic", "the locker is 12")
+    list(form(store, Scribe(), open_session="s1"))
+    (fact,) = store.memories(type="detail")
+    assert (fact.content, fact.subject, fact.subtype) == ("Locker: the locker is 12", "detail", "locker")
