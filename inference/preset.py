@@ -7,7 +7,7 @@ from typing import Any
 
 from ..kernel import Limits, PagefaultError, Profile
 from ..kernel.files import read_text
-from ..kernel.prompt import LATEST_VERSION
+from ..kernel.prompt import DEFAULT_VERSION
 from ..kernel.validation import validate
 from .hardware import GB, Machine, this_machine
 
@@ -26,7 +26,7 @@ class Preset:
     data: dict[str, Any]  # Checked by data prep.
     train: dict[str, Any]  # Checked by the trainer.
     hours: float | None = None  # For the whole job.
-    prompt_version: int = LATEST_VERSION
+    prompt_version: int = DEFAULT_VERSION
     own_words: bool = False  # Whether a tune's targets are sampled from the base model, if it is capable.
 
     @property

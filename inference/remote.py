@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..kernel import Limits, Profile, Reply
 from ..kernel.loop import Finish, FinishReason, ToolCall
-from ..kernel.prompt import LATEST_VERSION, Message
+from ..kernel.prompt import DEFAULT_VERSION, Message
 from ..kernel.text.encoding import well_formed
 from .apis.request import ApiRequest, Chunks, Stopped
 from .endpoints import Declined, Endpoint, RemoteError, find_endpoint
@@ -56,7 +56,7 @@ class RemoteModel:
     max_tokens: int = 1024
     image: Image | None = None  # Shown with the user's last message.
     options: Options = field(default_factory=dict)
-    prompt_version: int = LATEST_VERSION  # An exported adapter keeps its own.
+    prompt_version: int = DEFAULT_VERSION  # An exported adapter keeps its own.
     scope: str | None = None  # Likewise.
 
     @classmethod

@@ -20,7 +20,7 @@ from .paging.models import Embedder
 from .paging.packing import Packer, pinned_hits
 from .paging.query import second_query
 from .profile import Limits, Profile, profile_of
-from .prompt import LATEST_VERSION, PromptTurn, prompt_format
+from .prompt import DEFAULT_VERSION, PromptTurn, prompt_format
 from .resident import with_room
 from .store import Store
 from .text.distances import Distances
@@ -41,7 +41,7 @@ class Kernel:
         drivers: Sequence[Driver] = (conversation,),
     ) -> None:
         self.store, self.count_tokens, self.embedder, self.drivers = store, count_tokens, embedder, drivers
-        self.prompt_version, self.highlights = LATEST_VERSION, False
+        self.prompt_version, self.highlights = DEFAULT_VERSION, False
 
     @classmethod
     def open(

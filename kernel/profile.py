@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from .errors import PagefaultError
 from .handlers import Handler
-from .prompt import LATEST_VERSION, prompt_format
+from .prompt import DEFAULT_VERSION, prompt_format
 from .window import CountTokens
 
 NEVER_FAULT = 2.0  # As a threshold. At 1, a model that is certain would still fault.
@@ -33,7 +33,7 @@ class Limits:
 class Profile:
     """An adapter's profile is in its manifest, and an untuned model's in its preset."""
 
-    prompt_version: int = LATEST_VERSION
+    prompt_version: int = DEFAULT_VERSION
     limits: Limits = field(default_factory=Limits)
     count_tokens: CountTokens | None = None  # None where its tokenizer is not at hand.
     threshold: float | None = None  # The fault probability from which it faults. None: as it writes.

@@ -38,13 +38,13 @@ FORMATS = {
     2: PromptFormat(_CHANGES, _BREVITY),
     3: PromptFormat(_CHANGES, _BREVITY, weekdays=True, calculator=True, last_call=_LAST_CALL),
 }
-LATEST_VERSION = 2
+DEFAULT_VERSION = 2  # For a model that no preset or adapter speaks for, such as a remote one.
 
 
 def prompt_format(version: int) -> PromptFormat:
     if version not in FORMATS:
         raise PagefaultError(
-            f"There is no prompt version {version} in this pagefault, whose latest is {LATEST_VERSION}."
+            f"There is no prompt version {version} in this pagefault, whose latest is {max(FORMATS)}."
         )
     return FORMATS[version]
 

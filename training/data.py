@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..inference.chat_format import ChatFormat
 from ..kernel import PagefaultError
-from ..kernel.prompt import LATEST_VERSION
+from ..kernel.prompt import DEFAULT_VERSION
 from .examples import OPEN, Examples, Provenance, read_provenance
 from .settings import Hyperparameters
 from .start import read_start
@@ -53,7 +53,7 @@ def open_data(path: Path, chat: ChatFormat, settings: Hyperparameters) -> Data:
     if has_faults := provenance.prepared or train.has_faults:
         provenance = replace(provenance, teaches_faults=True)
     else:
-        provenance = replace(provenance, prompt_version=LATEST_VERSION)
+        provenance = replace(provenance, prompt_version=DEFAULT_VERSION)
     if settings.start_from:
         provenance = _inherit(provenance, Path(settings.start_from), path)
     return Data(train, valid, provenance, has_faults)

@@ -17,7 +17,7 @@ from pagefault.data_prep.recipe import split_conversations
 from pagefault.data_prep.summary import shared_lengths
 from pagefault.data_prep.talk import untidy
 from pagefault.kernel import Limits, PagefaultError, Profile
-from pagefault.kernel.prompt import LATEST_VERSION, build_prompt
+from pagefault.kernel.prompt import DEFAULT_VERSION, build_prompt
 from pagefault.kernel.protocol import MARKER
 from pagefault.kernel.window import estimate_tokens
 
@@ -103,7 +103,7 @@ def test_rows_of_a_window_are_adjacent_and_differ_only_at_the_end(conversations,
     assert all("Today is" in row["messages"][-2]["content"] for row in rows(files))
 
     manifest = json.loads(files["manifest.json"])
-    assert (manifest["prompt_version"], manifest["limits"]) == (LATEST_VERSION, asdict(LIMITS))
+    assert (manifest["prompt_version"], manifest["limits"]) == (DEFAULT_VERSION, asdict(LIMITS))
     assert (manifest["train_conversations"], manifest["valid_conversations"]) == (
         ["conv-1", "conv-2"],
         ["conv-3"],

@@ -2,7 +2,7 @@ import pytest
 from scripted import Scripted
 
 from pagefault.kernel import Kernel, Limits, Memory, PagefaultError, Profile
-from pagefault.kernel.prompt import FORMATS, INSTRUCTIONS, LATEST_VERSION, PromptFormat
+from pagefault.kernel.prompt import DEFAULT_VERSION, FORMATS, INSTRUCTIONS, PromptFormat
 
 
 @pytest.fixture
@@ -37,9 +37,9 @@ def test_two_prompt_versions_run_side_by_side(kernel, monkeypatch):
     assert [prompt[0]["content"].split("\n")[0] for prompt in new.prompts] == ["Be brief."] * 2
 
 
-def test_a_model_with_no_profile_gets_the_latest_prompt(kernel):
+def test_a_model_with_no_profile_gets_the_default_prompt(kernel):
     window = kernel.ask("Which locker?", model_with(), limits=Limits(memories=2)).window
-    assert (window.prompt_version, len(window.memories)) == (LATEST_VERSION, 2)
+    assert (window.prompt_version, len(window.memories)) == (DEFAULT_VERSION, 2)
 
 
 def test_an_unknown_version_is_refused():

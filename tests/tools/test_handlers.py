@@ -14,7 +14,7 @@ import pytest
 
 from pagefault.kernel import Handler, Kernel, PagefaultError, Reply
 from pagefault.kernel.calculator import CALCULATOR
-from pagefault.kernel.prompt import FORMATS, LATEST_VERSION
+from pagefault.kernel.prompt import DEFAULT_VERSION, FORMATS
 from pagefault.tools.mcp_client import McpTools, read_servers
 from pagefault.tools.toolbox import Toolbox
 from pagefault.tools.web import WebSearch
@@ -37,7 +37,7 @@ def ask(handlers, *replies):
 
 def test_the_prompt_mentions_only_the_handlers_that_are_on():
     off, (prompt,) = ask([], "CALC_NEEDED: 1 + 1")
-    assert prompt[0]["content"] == f"{FORMATS[LATEST_VERSION].instructions}\n\nMemories:\n(none)"
+    assert prompt[0]["content"] == f"{FORMATS[DEFAULT_VERSION].instructions}\n\nMemories:\n(none)"
     assert (off.refused, off.text) == (True, "I could not work that out.")
     on, (prompt, _) = ask([CALCULATOR], "CALC_NEEDED: $60 / 5")
     assert "CALC_NEEDED" in prompt[0]["content"]
