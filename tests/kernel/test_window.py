@@ -15,7 +15,7 @@ def test_memories_are_written_oldest_first_under_their_days():
                 Memory("The marathon was yesterday."),
             ]
         )
-        window = kernel.page("When did Alice run a marathon?")
+        window = kernel.pack(kernel.rank("When did Alice run a marathon?"))  # All four, however unlikely.
     assert window.text.splitlines() == [
         "[8 May 2023]",
         "Alice: I ran a marathon yesterday (7 May 2023).",
