@@ -11,6 +11,7 @@ from ..kernel.memory import MESSAGE, SUMMARY
 from ..kernel.store import Store, derived, erasure, finding
 from ..kernel.store.quotes import codes_in
 from ..kernel.store.rows import fold
+from ..kernel.text.utterances import is_inquiry
 from ..kernel.text.words import stems
 from .intents import clauses, guess
 from .subjects import UNCLEAR, Subject, up_to_secret
@@ -112,6 +113,7 @@ def _find(kernel: Kernel, text: str, besides: str) -> tuple[Found, Found]:
     if not matches and (shorter := up_to_secret(text)) != text:
         return _find(kernel, shorter, besides)
     sure = {seq: each for seq, each in matches.items() if not _is_reply(each)}
+    kinds = any(map(_is_statement, unsure.values()))  # Such as the side gate's code, and the shed's.
     sure |= store.fetch(store.seqs(id for each in sure.values() for id in derived.sources(each)).values())
     following, later = _follow_ups(store, subject, matches | sure)
     sure |= following
@@ -130,7 +132,10 @@ def _find(kernel: Kernel, text: str, besides: str) -> tuple[Found, Found]:
     sure |= {seq: each for seq, each in copies.items() if seq not in unsure or _is_reply(each)}
     unsure = later | unsure | _related(kernel, text, sure, candidates) | matches
     unsure = {seq: each for seq, each in unsure.items() if not _is_reply(each) or _values(subject, each)}
-    return ({}, sure | unsure) if subject.is_former else (sure, unsure)
+    # A yes that took only the question about it would leave the secret behind.
+    only_asked = all(is_inquiry(each.content) or not _is_statement(each) for each in sure.values())
+    must_choose = subject.is_former or (kinds and only_asked)
+    return ({}, sure | unsure) if must_choose else (sure, unsure)
 
 
 def _sort_matches(subject: Subject, candidates: Found) -> tuple[Found, Found]:

@@ -161,3 +161,9 @@ def test_four_times_the_values_take_about_four_times_the_queries():
             return len(ticks)
 
     assert steps(800) < 5 * steps(200)
+
+
+def test_among_several_of_a_kind_a_yes_does_not_take_just_the_question(kernel):
+    told = ["so the side gate code is 7741", "the back gate code is 2290", "whats the gate code again"]
+    kernel.add(map(said, told))
+    assert going(kernel, "my gate code") == (set(), set(told))

@@ -34,6 +34,8 @@ def test_a_fault_and_its_reload_are_streamed_and_can_be_traced_later(daemon, api
     assert first(events, "fault") == {"type": "fault", "topic": "shed padlock", "reloaded": 1}
     assert first(events, "reload")["memories"] == [code]
     trace = daemon.read("/turn/trace", id=events[-1]["reply_id"])
+    assert trace.pop("prompts") == [request.body["messages"] for request in api.requests]
+    assert (trace.pop("limits")["memories"], trace.pop("threshold")) == (30, None)
     assert trace == {"memories": [], "faults": [{"topic": "shed", "memories": [code]}], "recent": []}
 
 

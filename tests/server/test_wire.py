@@ -10,7 +10,15 @@ FACT, SAID = Memory("My locker is 5821."), Memory("Hello")
 WINDOW = Window([FACT], "Note: My locker is 5821.", 9, [SAID])
 PAGE = {"memories": [FACT.to_dict()], "recent": [SAID.to_dict()], "text": WINDOW.text, "tokens": 9}
 TIMINGS = {"waiting": 1, "first_token": 2, "model": 3, "kernel": 4, "total": 7, "tokens_computed": None}
-ADDED = {"finish_reason": "stop", "tool_calls": [], "sources": []}  # Since the release.
+ADDED = {
+    "finish_reason": "stop",
+    "tool_calls": [],
+    "sources": [],
+    "not_stored": None,
+    "prompts": [],
+    "limits": {},
+    "threshold": None,
+}  # Since the release.
 DONE = {"text": "Hi", "refused": False, "faults": ["gym"], "fault_probability": 0.5}
 DONE |= {"loaded": ["m"], "stored": True, "question_id": "q", "reply_id": "r"}
 
