@@ -1,5 +1,6 @@
 """From a model's name to a local folder."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,10 @@ from ..kernel import PagefaultError
 from ..kernel.files import read_json
 from .hardware import GB
 
-_SMALL_FILES = (".json", ".jinja", ".model", ".tiktoken", ".txt")
+# What is read beside the weights. A repository may also hold its training logs, which mirrors leave out.
+_SMALL_FILES = re.compile(
+    r".*(config|token|vocab|merges|template|index).*\.(json|jinja|txt)|.+\.(model|tiktoken)"
+)
 _SPARE_DISK = GB  # For examples and checkpoints.
 _CAUSES = {
     GatedRepoError: "accept its terms on Hugging Face, and run `hf auth login`.",
@@ -55,7 +59,7 @@ def _download(name: str, weights: bool) -> Path:
     """File by file, because some mirrors lack the listing call that a snapshot needs."""
     files = _files(name)
     for file in files:
-        if file.endswith(_SMALL_FILES):
+        if _SMALL_FILES.fullmatch(file):
             hf_hub_download(name, file)
     folder = Path(hf_hub_download(name, "config.json")).parent
     if weights:

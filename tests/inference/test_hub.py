@@ -40,6 +40,14 @@ def test_a_download_is_announced_once(mirror):
     assert mirror.weights.exists()
 
 
+def test_only_the_files_that_are_read_are_fetched(mirror):
+    needed = {file.name for file in mirror.remote.iterdir()} - {"README.md"}
+    for log in ("all_results.json", "trainer_state.json", "notes.txt"):
+        (mirror.remote / log).write_text("{}")
+    download("some/model")
+    assert {file.name for file in mirror.weights.parent.iterdir()} == needed
+
+
 def test_a_full_disk_is_found_before_the_download(mirror, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**32))
     with pytest.raises(PagefaultError, match=r"needs 5\.5 GB of disk, and 4\.0 GB is free"):
