@@ -20,7 +20,7 @@ from ..kernel.prompt import Message
 
 T = TypeVar("T")
 
-BATCH_TOKENS = 10_000  # An 8B's cache of them takes 1.3 GB, and a batch holds up to three such copies.
+BATCH_TOKENS = 5_000  # An 8B's cache of them takes 0.7 GB, and a batch holds up to four such copies.
 
 
 class _Saved(NamedTuple):

@@ -28,7 +28,7 @@ from .profiles import with_caution
 from .sampling import Sampling, until_stop
 
 _TOPIC_TOKENS = 16
-_LANE_TOKENS = 12_000
+_LANE_TOKENS = 6_000
 _Choose = Callable[[list[int], mx.array], int]
 
 

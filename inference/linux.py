@@ -1,12 +1,13 @@
 """Shortcuts that make MLX usable on a Linux CPU. On a Mac, everything here is stock MLX.
 
 Three things are slow there: the wheel's BLAS, any matmul that is not float32, and `exp`. A large model's
-blocks are multiplied in 8-bit integers, by ONNX Runtime.
+blocks are multiplied in 8-bit integers, by OpenVINO, which uses AMX where the processor has it.
 """
 
 import ctypes
 import hashlib
 import math
+import mmap
 import os
 import subprocess
 import sys
@@ -78,6 +79,7 @@ _Kernel = Callable[[mx.array], mx.array]
 _products: ContextVar[dict[int, mx.array] | None] = ContextVar("products", default=None)
 
 _ROWS = 192  # Of an integer product at once. Its temporary arrays then stay small enough to be reused.
+_DECODED_ROWS = 8  # A token and its draft.
 _QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
 _DENSE_LIMIT = 1e9  # Past this many weights, the blocks get a copy in int8 and not in float32.
 
@@ -163,12 +165,14 @@ _power_256: _Kernel = mx.compile(
     lambda x: x.square().square().square().square().square().square().square().square(),
     shapeless=True,
 )
+# Past 30 a sigmoid is 0 or 1 in float32, and the series holds well beyond that.
+_logistic_series: _Kernel = mx.compile(lambda x: _series(mx.maximum(-x, -30)), shapeless=True)
+_logistic: _Kernel = mx.compile(lambda y: (1 + _power_256(y)).reciprocal(), shapeless=True)
 
 
 @mx.custom_function
 def _sigmoid(x: mx.array) -> mx.array:
-    # Past 30 the result is 1 in float32, and the series holds well beyond that.
-    return (1 + _power_256(_series(mx.maximum(-x, -30)))).reciprocal()
+    return _logistic(_logistic_series(x))
 
 
 @_sigmoid.vjp
@@ -200,7 +204,16 @@ class _QuantizedLinear(nn.QuantizedLinear):
         return y + self.bias if "bias" in self else y
 
 
+class _TiedEmbedding(nn.Embedding):
+    def as_linear(self, x: mx.array) -> Any:
+        """Decoding is bound by memory, so it takes integers. MLX's laziness skips a prompt's logits."""
+        is_decoding = hasattr(self, "_integers") and x.ndim == 3 and x.shape[1] <= _DECODED_ROWS
+        return self._integers(x) if is_decoding else x @ self.weight.T
+
+
 def _dense(layer: Any) -> mx.array:
+    if "scales" not in layer:
+        return cast(mx.array, layer.weight)
     if layer.mode != "affine" or layer.bits not in (4, 8):
         return mx.dequantize(
             layer.weight, layer.scales, layer.get("biases"), layer.group_size, layer.bits, layer.mode
@@ -218,7 +231,7 @@ def _in_integers(layer: Any) -> _Kernel:
 
     @cache
     def times(transposed: bool) -> _Kernel:
-        product = _integer_product(np.asarray(_dense(layer)).transpose((1, 0) if transposed else (0, 1)))
+        product = _integer_product(np.asarray(_dense(layer)).transpose((0, 1) if transposed else (1, 0)))
         return_freed_memory()
         return product
 
@@ -249,68 +262,97 @@ def repeatable(block: _Kernel) -> _Kernel:
     return lambda h: context.run(block, h)
 
 
-# Each row of x gets a scale of its own, so a token's result does not depend on the rest of its batch.
-_INTEGER_GRAPH = """
-<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
-product (float[groups, size] x) => (float[rows, outputs] y)
-<float tiny = {1e-30}, float step = {0.007874016}, uint8 zero = {128}, int64[1] across = {1}> {
-    mixed = MatMul(x, rotation)
-    rotated = Reshape(mixed, shape)
-    sizes = Abs(rotated)
-    largest = ReduceMax(sizes, across)
-    scale = Add(largest, tiny)
-    unit = Div(rotated, scale)
-    levels = QuantizeLinear(unit, step, zero)
-    sums = com.microsoft.MatMulIntegerToFloat(levels, weights, step, widths, zero)
-    y = Mul(sums, scale)
-}
-"""
-
-
 def _integer_product(matrix: NDArray[np.float32]) -> _Kernel:
-    """x @ matrix, to about 2%: far finer than the 4 bits that the matrix came in.
+    """x @ matrix.T, to about 2%: far finer than the 4 bits that the matrix came in.
 
-    Both are first turned by a Hadamard matrix H, as xH @ HW. That spreads a transformer's few huge
+    The rows of both are first turned by a Hadamard matrix. That spreads a transformer's few huge
     activations, which would otherwise round all the others to nothing.
     """
-    onnx, runtime, options = _onnx()
-    inputs, outputs = matrix.shape
-    size = math.gcd(inputs, 64)
-    rotation = np.asarray(mx.hadamard_transform(mx.eye(size)))
-    rotated = (rotation @ matrix.reshape(-1, size, outputs)).reshape(inputs, outputs)
-    # 7 bits, because AVX2 adds products in pairs, in 16 bits.
-    scales = np.maximum(rotated.max(axis=0), -rotated.min(axis=0)) / 63 + np.float32(1e-30)
-    rotated /= scales
-    weights = np.rint(rotated, out=rotated).astype(np.int8)
+    vino, op = _openvino()
+    outputs, inputs = matrix.shape
+    # OpenVINO holds on to these beside its own repacked copy. In a file they need take no memory.
+    with tempfile.TemporaryFile() as file:
+        weights = np.memmap(file, np.int8, "w+", shape=matrix.shape)
+    widths = np.empty((outputs, 1), np.float32)
+    for rows in _chunks(outputs):  # 7 bits, because AVX2 adds products in pairs, in 16 bits.
+        weights[rows], widths[rows] = _quantizer(inputs, 63)(matrix[rows])
 
-    graph = onnx.parser.parse_model(_INTEGER_GRAPH)
-    constants = {"rotation": rotation, "shape": np.array([-1, inputs]), "weights": weights, "widths": scales}
-    graph.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in constants.items())
-    with tempfile.NamedTemporaryFile() as file:  # Given bytes, a session would keep them beside its own copy.
-        onnx.save(graph, file.name)
-        session = runtime.InferenceSession(file.name, options)
+    levels = op.parameter([-1, inputs], np.int8)
+    # This changes nothing, but it is what OpenVINO takes for the start of an integer product.
+    left = op.fake_quantize(op.convert(levels, np.float32), *np.array([-128, 127] * 2, np.float32), 256)
+    right = op.multiply(op.convert(op.constant(weights, shared_memory=True), np.float32), widths)
+    request = _compiled([op.matmul(left, right, False, True)], levels)
 
     def product(x: mx.array) -> mx.array:
-        rows = np.asarray(x).reshape(-1, inputs)
-        chunks = (rows[start : start + _ROWS].reshape(-1, size) for start in range(0, len(rows), _ROWS))
-        parts = [mx.array(session.run(None, {"x": chunk})[0]) for chunk in chunks]
-        mx.eval(y := mx.concatenate(parts).reshape(*x.shape[:-1], outputs))
+        mx.eval(x := mx.contiguous(x), y := mx.zeros((*x.shape[:-1], outputs)))
+        given, result = np.asarray(x).reshape(-1, inputs), np.asarray(y).reshape(-1, outputs)
+        for rows in _chunks(len(given)):
+            rounded, steps = _quantizer(inputs, 127)(given[rows])
+            padded = _scratch(inputs, np.int8)[: _padded(len(steps))]
+            padded[: len(steps)] = rounded
+            sums = _scratch(outputs, np.float32)[: len(padded)]
+            request.set_input_tensor(vino.Tensor(padded, shared_memory=True))
+            request.set_output_tensor(vino.Tensor(sums, shared_memory=True))
+            request.infer(share_outputs=True)
+            np.multiply(sums[: len(steps)], steps, out=result[rows])
         return y
 
+    product(mx.zeros((2, inputs)))
+    cast(mmap.mmap, weights.base).madvise(mmap.MADV_DONTNEED)
     return product
 
 
-@cache
-def _onnx() -> tuple[Any, Any, Any]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read once, at import.
-    import onnx
-    import onnxruntime
+def _chunks(rows: int) -> Iterator[slice]:
+    return (slice(start, start + _ROWS) for start in range(0, rows, _ROWS))
 
-    onnxruntime.set_global_thread_pool_sizes(len(os.sched_getaffinity(0)), 1)
-    options = onnxruntime.SessionOptions()
-    # There is a session for each matrix. None may have threads or spare memory of its own.
-    options.use_per_session_threads = options.enable_cpu_mem_arena = False
-    return onnx, onnxruntime, options
+
+def _padded(rows: int) -> int:
+    """OpenVINO compiles and keeps a kernel for each matrix and each count of rows, so the counts are few."""
+    return min(1 << (rows - 1).bit_length(), rows + -rows % 16)
+
+
+@cache
+def _scratch(width: int, kind: type) -> NDArray[Any]:
+    """Shared by all products, since each keeps hold of its last input and output."""
+    return np.zeros((_ROWS, width), kind)
+
+
+@cache
+def _quantizer(width: int, top: int) -> Callable[[NDArray[np.float32]], tuple[NDArray[Any], ...]]:
+    """Rotated rows as integers up to `top`, each with its own step, so that none depends on its batch."""
+    op, size = _openvino()[1], math.gcd(width, 64)
+    x = op.parameter([-1, width], np.float32)
+    mixed = op.matmul(
+        op.reshape(x, [-1, size], False), np.array(mx.hadamard_transform(mx.eye(size))), False, False
+    )
+    rotated = op.reshape(mixed, [-1, width], False)
+    largest = op.maximum(op.reduce_max(rotated, [1], True), op.negative(op.reduce_min(rotated, [1], True)))
+    step = op.add(op.divide(largest, np.float32(top)), np.float32(1e-30))
+    levels = op.convert(op.round(op.divide(rotated, step), "half_to_even"), np.int8)
+    request = _compiled([levels, step], x)
+    return lambda rows: request.infer([rows], share_inputs=True, share_outputs=True).to_tuple()
+
+
+def _compiled(results: list[Any], parameter: Any) -> Any:
+    vino = _openvino()[0]
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    return vino.compile_model(vino.Model(results, [parameter]), "CPU", settings).create_infer_request()
+
+
+@cache
+def _openvino() -> tuple[Any, Any]:
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]  # Its import sends telemetry.
+    import openvino
+    import openvino.opset13
+
+    return openvino, openvino.opset13
+
+
+def _reuse_freed_memory() -> None:
+    """Mapping each large array afresh costs a fifth of a step, and MLX's cache reuses only like sizes."""
+    mx.set_cache_limit(0)
+    ctypes.CDLL(None).mallopt(-1, -1)  # M_TRIM_THRESHOLD: never.
+    ctypes.CDLL(None).mallopt(-4, 0)  # M_MMAP_MAX: none.
 
 
 def return_freed_memory() -> None:
@@ -332,7 +374,7 @@ def accelerate(model: Any) -> None:
     linears = [module for module in model.modules() if type(module) is nn.QuantizedLinear]
     is_large = sum(linear.weight.size * 32 / linear.bits for linear in linears) >= _DENSE_LIMIT
     if is_large:
-        mx.set_cache_limit(2**29)  # Mapping each large array afresh costs a quarter of a step.
+        _reuse_freed_memory()
     for linear in linears:
         linear.__class__ = _QuantizedLinear
         # The head stays in MLX, whose laziness skips it for a prompt's tokens.
@@ -345,6 +387,9 @@ def accelerate(model: Any) -> None:
         return
     for block in model.layers:
         block.self_attn.__class__, block.mlp.__class__ = _Attention, _MLP
-    if "lm_head" not in model and isinstance(embedding := model.model.embed_tokens, nn.QuantizedEmbedding):
-        model.model.embed_tokens = nn.Embedding(1, 1)
-        model.model.embed_tokens.weight = _dense(embedding)
+    if "lm_head" not in model:
+        embedding, tied = model.model.embed_tokens, _TiedEmbedding(1, 1)
+        tied.weight = _dense(embedding)
+        if is_large:
+            tied._integers = _in_integers(tied)
+        model.model.embed_tokens = tied

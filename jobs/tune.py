@@ -38,7 +38,7 @@ from .train import download, make_settings, train
 
 _VERSION = version("pagefault")
 _DEMO_QUESTIONS = 30
-_SAMPLING_SHARE = 0.4  # Sampling a window costs about two thirds of what learning it does.
+_SAMPLING_SHARE = 1 / 3  # Sampling a window costs about half of what learning it does.
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,9 @@ class Tuning:
     def _sample(self, job: Job, fitted: _Fitted, report: Report) -> _Fitted:
         """Its time comes out of training's."""
         hours, base = fitted.training_hours, CachedModel(job.settings.model, job.settings.bits)
-        seconds = use_own_words(job.data, base, hours * _SAMPLING_SHARE * 3600 if hours else math.inf, report)
+        allowed = hours * _SAMPLING_SHARE * 3600 if hours else math.inf
+        windows = fitted.valid_windows or job.settings.valid_windows
+        seconds = use_own_words(job.data, base, allowed, windows, report)
         del base
         release_memory()
         return replace(fitted, training_hours=hours and max(hours - seconds / 3600, hours * _SAMPLING_SHARE))

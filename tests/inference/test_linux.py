@@ -1,6 +1,6 @@
 """Each shortcut against the stock computation."""
 
-import os
+import sys
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -40,15 +40,15 @@ def test_without_a_compiler_it_warns_and_goes_on(monkeypatch, tmp_path):
         assert linux._load_openblas() is False
 
 
-@pytest.mark.skipif(not linux.ACTIVE, reason="ONNX Runtime is installed on Linux only")
+@pytest.mark.skipif(not linux.ACTIVE, reason="OpenVINO is installed on Linux only")
 @pytest.mark.parametrize("inputs", [96, 1024])
 def test_an_integer_product_survives_huge_activations_and_ignores_its_batch(inputs):
     draw = np.random.default_rng(0)
-    matrix, x = (draw.standard_normal(shape, np.float32) for shape in ((inputs, 70), (5, inputs)))
+    matrix, x = (draw.standard_normal(shape, np.float32) for shape in ((inputs, 70), (211, inputs)))
     x[0, 3], x[1], x[2] = 1e4, 1e-6 * x[1], 0
-    product = linux._integer_product(matrix)
+    product = linux._integer_product(matrix.T)
 
     found, wanted = np.asarray(product(mx.array(x))), x @ matrix
     assert all(np.linalg.norm(found - wanted, axis=1) <= 0.03 * np.linalg.norm(wanted, axis=1))
     assert np.allclose(product(mx.array(x[3:4])), found[3:4], atol=1e-4)
-    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+    assert "openvino_telemetry" not in sys.modules

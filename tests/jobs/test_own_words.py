@@ -8,7 +8,7 @@ from pagefault.data_prep.conversation import Question
 from pagefault.evaluation.models import CachedModel
 from pagefault.evaluation.replies import SavedReplies
 from pagefault.inference.chat_format import ChatFormat
-from pagefault.jobs.own_words import _ASSISTING, OPEN, use_own_words
+from pagefault.jobs.own_words import _ASSISTING, _WINDOWS_AT_ONCE, OPEN, use_own_words
 from pagefault.kernel import Reply
 from pagefault.training.data import open_data
 from pagefault.training.examples import Examples
@@ -24,6 +24,10 @@ SAYS = {
     "rambles alone": "CONTEXT_NEEDED: total",
     "recites": "[2 May] User: 155",
     "recites alone": "The memories say 155.",
+    "is me": "My total is 155.",
+    "is me alone": "I spent 155.",
+    "Today is Monday.": "I have no memory of that.",
+    "got the job": "Well done!",
     "essay": "First, " * 60,
     "advice": "Sleep early.",
     "silent": "CONTEXT_NEEDED: advice",
@@ -66,11 +70,12 @@ def targets(path):
 
 def test_only_a_right_and_short_reply_replaces_the_written_one(tiny_model, tmp_path):
     train = [
-        *map(graded, ("own", "helped", "wrong", "rambles", "recites")),
+        *map(graded, ("own", "helped", "wrong", "rambles", "recites", "is me")),
         answered("pin?", reply="CONTEXT_NEEDED: pin"),
     ]
-    unanswered = [{"messages": chat(text), "window": "a", "kind": "general"} for text in ("advice", "silent")]
-    for computed in (11, 0):  # The second time, as after a kill, every reply is saved.
+    texts = ("advice", "silent", "Today is Monday.\n\ngot the job")
+    unanswered = [{"messages": chat(text), "window": "a", "kind": "general"} for text in texts]
+    for computed in (15, 0):  # The second time, as after a kill, every reply is saved.
         prepared(tmp_path, train, unanswered)
         use_own_words(tmp_path, base := Base(tiny_model), math.inf)
         assert len(base.asked) == computed
@@ -80,8 +85,10 @@ def test_only_a_right_and_short_reply_replaces_the_written_one(tiny_model, tmp_p
             "155",
             "155",
             "155",
+            "155",
             "CONTEXT_NEEDED: pin",
             SAYS["advice"],
+            SAYS["got the job"],
         ]
         assert targets(tmp_path / "train.jsonl") == wanted
     assert read_rows(tmp_path / "train.jsonl")[0].messages[:-1] == chat("own")
@@ -96,9 +103,9 @@ def test_a_reply_that_was_cut_is_not_taught_to_end_there(tiny_model, tmp_path):
     assert [branch.reply[-1] == format.end_of_turn for branch in window.branches] == [True, True, False]
 
 
-@pytest.mark.parametrize(("seconds", "windows"), [(1e-9, 1), (math.inf, 3)])
+@pytest.mark.parametrize(("seconds", "windows"), [(1e-9, _WINDOWS_AT_ONCE), (math.inf, 8)])
 def test_windows_that_there_was_no_time_for_are_left_out(tiny_model, tmp_path, seconds, windows):
-    prepared(tmp_path, [graded("own", window) for window in "abc"])
+    prepared(tmp_path, [graded("own", window) for window in "abcdefgh"])
     use_own_words(tmp_path, Base(tiny_model), seconds)
     assert targets(tmp_path / "train.jsonl") == [SAYS["own"]] * windows
     assert targets(tmp_path / "valid.jsonl") == [SAYS["own"]]
