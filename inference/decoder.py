@@ -136,6 +136,9 @@ class Decoder:
             return
         for layer in self._cache:
             layer.trim(len(self.tokens) - length)
+            if type(layer) is KVCache and layer.keys.shape[2] > length + layer.step:
+                # Or a short prompt would copy, and keep, the whole buffer of the long one that it forked.
+                layer.keys, layer.values = layer.keys[:, :, :length], layer.values[:, :, :length]
         del self.tokens[length:]
 
 

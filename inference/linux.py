@@ -78,7 +78,7 @@ _Kernel = Callable[[mx.array], mx.array]
 
 _products: ContextVar[dict[int, mx.array] | None] = ContextVar("products", default=None)
 
-_ROWS = 192  # Of an integer product at once. Its temporary arrays then stay small enough to be reused.
+_ROWS = 128  # Of an integer product at once. OpenVINO keeps a buffer of so many for each matrix.
 _DECODED_ROWS = 8  # A token and its draft.
 _QUERY_BLOCK = 96  # Small enough to skip most masked scores and to stay in the CPU's cache.
 _DENSE_LIMIT = 1e9  # Past this many weights, the blocks get a copy in int8 and not in float32.
@@ -231,9 +231,7 @@ def _in_integers(layer: Any) -> _Kernel:
 
     @cache
     def times(transposed: bool) -> _Kernel:
-        product = _integer_product(np.asarray(_dense(layer)).transpose((0, 1) if transposed else (1, 0)))
-        return_freed_memory()
-        return product
+        return _integer_product(np.asarray(_dense(layer)).transpose((0, 1) if transposed else (1, 0)))
 
     @mx.custom_function
     def product(x: mx.array) -> mx.array:
