@@ -26,7 +26,10 @@ class Rehearsal:
 
 
 def rehearse(job: Job) -> Rehearsal:
-    """Train one step on the longest prepared window, save the adapter, load it and answer."""
+    """Train on the longest prepared window, save the adapter, load it and answer.
+
+    The second step and answer are timed, because the first ones also compile kernels.
+    """
     windows = by_window(read_rows(job.data / "train.jsonl"))
     longest = max(windows, key=_characters)
     lines = [json.dumps(row.record) for row in longest]
@@ -36,17 +39,18 @@ def rehearse(job: Job) -> Rehearsal:
     write_text(data / "train.jsonl", "\n".join(lines))
     write_text(data / "valid.jsonl", lines[0])
     events: list[Event] = []
-    settings = replace(job.settings, steps=1, hours=None, windows_per_step=1, validations=0)
+    settings = replace(job.settings, steps=2, hours=None, windows_per_step=1, validations=0)
     if not supervise(Job(data, data / "adapter", settings), events.append)["finished"]:
         raise KeyboardInterrupt
     model = replace(LocalModel.open(adapter=data / "adapter"), max_tokens=16)
+    list(replace(model, max_tokens=1).reply([{"role": "user", "content": "Hello"}]).pieces)
     started = time.monotonic()
     list(model.reply(longest[0].messages[:-1]).pieces)
     answer_seconds = time.monotonic() - started
     shutil.rmtree(data)
     del model
     release_memory()  # The trainer is another process, and needs this memory.
-    step = next(event for event in events if event["event"] == "step")
+    step = next(event for event in reversed(events) if event["event"] == "step")
     typical = fmean(map(_characters, windows)) / _characters(longest)
     return Rehearsal(step["step_seconds"], step["peak_memory"], answer_seconds, len(windows), typical)
 
