@@ -188,4 +188,5 @@ class _Run:
             scope=provenance.scope,
         )
         write_card(self.out, manifest)
-        save_adapter(self.out, weights, manifest)
+        # Half the size, and still far finer than the base's weights.
+        save_adapter(self.out, {name: each.astype(mx.float16) for name, each in weights.items()}, manifest)
