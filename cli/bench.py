@@ -17,6 +17,8 @@ app.command("8b")(bench_training.shape_8b)
 app.command()(bench_training.prefill)
 app.command()(bench_training.decoding)
 app.command()(bench_turn.turn)
+app.command()(bench_turn.chat)
+app.command()(bench_turn.peers)
 app.command()(bench_forming.forming)
 
 

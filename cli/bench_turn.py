@@ -1,4 +1,4 @@
-"""`pagefault bench turn`."""
+"""`pagefault bench turn`, `chat` and `peers`."""
 
 import time
 from dataclasses import replace
@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from .bench_output import CpuTime
-from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Embedder, ModelName, unless_none
+from .bench_output import CpuTime, Save, show_tables
+from .options import DEFAULT_EMBEDDER, Adapter, AsJson, Embedder, Limit, ModelName, unless_none
 from .terminal import counting, print_json
 
 
@@ -35,3 +35,49 @@ def turn(
     with counting("Timing turns", turns) as tick:
         results = run(local, unless_none(embedder), turns, clock, tick)
     print_json(results | {"clock": "CPU" if cpu_time else "wall"})
+
+
+def chat(
+    model: ModelName = None,
+    adapter: Adapter = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    turns: Annotated[int, Option(min=1, help="How long the chat is.")] = 20,
+    cpu_time: CpuTime = False,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time to the first token over a chat, with a resident window and without."""
+    from ..benchmarks.resident import run
+    from ..evaluation.models import ANSWER_TOKENS
+    from ..inference.generation import LocalModel
+    from ..runtime.models import choose
+
+    choice = choose(model, adapter)
+    local = replace(LocalModel.open(choice.model, choice.adapter), max_tokens=ANSWER_TOKENS)
+    clock = time.process_time if cpu_time else time.perf_counter
+    with counting("Chatting", 2 * turns) as tick:
+        tables = run(local, unless_none(embedder), turns, clock, tick)
+    show_tables(tables, save, as_json)
+
+
+def peers(
+    model: ModelName = None,
+    adapter: Adapter = None,
+    embedder: Embedder = DEFAULT_EMBEDDER,
+    people: Annotated[int, Option(min=1, help="How many of the held-out people.")] = 3,
+    limit: Limit = None,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Accuracy and the cost of ingesting, beside plain RAG, the whole chat and mem0."""
+    from ..benchmarks.peers import run
+    from ..evaluation.everyday import everyday_suite
+    from ..evaluation.predictions import EvalSet, sample
+    from ..inference.embedder import load_embedder
+    from ..inference.registry import pick_adapter
+    from ..jobs.evaluate import Evaluation
+
+    chats = sample(everyday_suite()[:people], limit)
+    cached, profile = Evaluation(model, pick_adapter(adapter, model)).contestant(chats)
+    encoder = load_embedder(embedder) if unless_none(embedder) else None  # Not cached, since it is timed.
+    show_tables(run(EvalSet(chats, profile, encoder), cached, counting), save, as_json)

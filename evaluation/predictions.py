@@ -41,6 +41,7 @@ class EvalSet:
     control: Control | None = None
     handlers: Sequence[Handler] = ()
     baseline: Baseline | None = None  # In place of the kernel's paging and loop.
+    peer: Callable[[Conversation, str], Window] | None = None  # Another system's search, in their place too.
     kernel: Kernel | None = None  # Of someone's own chat, which is then the only conversation.
 
     @property
@@ -64,6 +65,13 @@ class EvalSet:
         kernels: dict[int, Kernel] = {}
         whole = lru_cache(1)(lambda number: self.whole_chat(self.conversations[number]))
 
+        def retrieved(number: int, text: str) -> Window:
+            if self.peer:
+                return self.peer(self.conversations[number], text)
+            return (
+                top_k(kernels[number], text, self.profile.limits) if self.baseline == "rag" else whole(number)
+            )
+
         def attempt(number: int, place: int) -> tuple[Conversation, Question, Answer, M]:
             conversation, model = self.conversations[number], new_model()
             if number not in kernels:
@@ -72,11 +80,8 @@ class EvalSet:
             answer = None
             for question in asked.chat:
                 answering = model if question is asked else lead_in
-                if self.baseline:
-                    rag = self.baseline == "rag"
-                    window = (
-                        top_k(kernels[number], question.text, self.profile.limits) if rag else whole(number)
-                    )
+                if self.baseline or self.peer:
+                    window = retrieved(number, question.text)
                     answer = plain_answer(answering, window, question.text, said, conversation)
                 else:
                     answer = self._answer(kernels[number], conversation, question, answering, answer, said)
@@ -123,8 +128,6 @@ class EvalSet:
             conversation.today,
             conversation.brief,
         )
-        if self.baseline:
-            return plain_answer(model, top_k(kernel, text, limits), text, chat, conversation)
         if self.control is None:
             return kernel.ask(
                 text,

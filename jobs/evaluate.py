@@ -45,7 +45,7 @@ class Evaluation:
 
         `own` holds someone's own chat, of which no reply or vector is cached.
         """
-        model, profile = self._tuned(self.adapter, conversations) if self.adapter else self._untuned(report)
+        model, profile = self.contestant(conversations, report)
         model.private = own is not None
         judge = open_judge(self.judge, model.model, private=model.private) if self.judge else None
         embedder = None if own else cached_embedder(self.embedder)
@@ -76,6 +76,11 @@ class Evaluation:
             with bars("The model's voice", len(MESSAGES)) as tick:
                 done.drift = drift(LocalModel.open(adapter=self.adapter), tick=tick)
         return done
+
+    def contestant(
+        self, conversations: Sequence[Conversation], report: Report = silent
+    ) -> tuple[CachedModel, Profile]:
+        return self._tuned(self.adapter, conversations) if self.adapter else self._untuned(report)
 
     def _tuned(self, adapter: Path, conversations: Sequence[Conversation]) -> tuple[CachedModel, Profile]:
         manifest = read_manifest(adapter)
