@@ -30,7 +30,7 @@ Example = dict[str, Any]  # A row of a prepared file.
 
 _TOKENS = 64
 _SPARE_TOKENS = 16  # Over the written answer's.
-_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y)\b")
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 _WINDOWS_AT_ONCE = 6  # One window has too few questions to fill a batch.
 # Said only while sampling. Untuned, a model pads an answer, talks of "the memories provided", and takes the
 # instructions to forbid all that it knows.
