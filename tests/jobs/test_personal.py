@@ -71,9 +71,10 @@ def test_what_is_kept_lies_half_way_between_the_start_and_the_trained_weights(db
     monkeypatch.setattr(personal, "train", train_and_look)
     kept, start = weights(Path(tuning(db, tiny_adapter).run()["adapter"])), weights(tiny_adapter)
     assert kept.keys() == start.keys()
-    assert any((kept[name] != start[name]).any() for name in kept)
+    for end in (start, trained):
+        assert any((kept[name] != end[name]).any() for name in kept)
     for name in kept:
-        assert abs((kept[name] - start[name]) - (trained[name] - kept[name])).max() < 1e-6
+        assert (kept[name] == (start[name] + trained[name]) / 2).all()
 
 
 def test_an_erasure_in_mid_tune_discards_its_work(db, tiny_adapter):
