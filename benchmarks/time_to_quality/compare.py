@@ -1,4 +1,4 @@
-"""One set of rows: sweep both trainers' learning rates, then race them on each seed."""
+"""One set of rows, raced on each seed: our trainer at the preset's rate, and mlx-lm at its best."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from .runs import RunResult
 from .search import best_rate, seconds_to_reach
 
 TRAINERS = {"ours": runs.ours, "stock": runs.stock}
-SWEEP_SHARE = 0.25  # Of mlx-lm's time. Both are swept on runs of this length.
+SWEEP_SHARE = 0.25  # Of mlx-lm's time. Its rate is chosen on runs of this length.
 
 
 @dataclass(frozen=True)
@@ -27,24 +27,24 @@ class Race:
     on_step: Callable[[str], None] = lambda step: None
 
     def result(self, seeds: int) -> dict[str, Any]:
-        rates, sweeps = {}, {}
-        for trainer in TRAINERS:
-            rates[trainer], sweeps[trainer] = self.sweep(trainer)
+        best, sweep = self.sweep()
+        rates = {"ours": self.settings.learning_rate, "stock": best}
         races = [self.race(rates, seed) for seed in range(seeds)]
         ratio = median(race["ratio"] or math.inf for race in races)
         return {
             "ratio": ratio if ratio < math.inf else None,
             "batch_size": self.settings.windows_per_step,
             "learning_rates": rates,
-            "valid_loss_by_learning_rate": sweeps,
+            "stock_loss_by_learning_rate": sweep,
             "seeds": races,
         }
 
-    def sweep(self, trainer: str) -> tuple[float, dict[float, float]]:
+    def sweep(self) -> tuple[float, dict[float, float]]:
+        """mlx-lm has no presets, and our rate can make it diverge, since its Adam has no bias correction."""
         losses = {}
 
         def loss_at(rate: float) -> float:
-            losses[rate] = self.train(trainer, rate, 0, SWEEP_SHARE * self.seconds).valid_loss
+            losses[rate] = self.train("stock", rate, 0, SWEEP_SHARE * self.seconds).valid_loss
             return losses[rate]
 
         return best_rate(loss_at, self.settings.learning_rate), dict(sorted(losses.items()))

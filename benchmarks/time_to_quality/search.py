@@ -1,4 +1,4 @@
-"""The searches for each trainer's best learning rate, and for the time that reaches a loss."""
+"""The searches for the best learning rate, and for the time that reaches a loss."""
 
 import math
 from collections.abc import Callable

@@ -37,6 +37,16 @@ def test_no_time_is_claimed_beyond_the_runs_that_were_made():
     assert seconds_to_reach(falling(1).valid_loss, falling, 16) == 2
 
 
+def test_only_mlx_lm_has_its_rate_swept(tmp_path, monkeypatch):
+    def train(self, trainer, rate, seed, seconds):
+        return RunResult(seconds, 1, 1, abs(math.log(rate / 0.25)) / 4 - math.log(seconds))
+
+    monkeypatch.setattr(Race, "train", train)
+    result = Race(tiny_settings("any", learning_rate=1), tmp_path, 16).result(seeds=1)
+    assert result["learning_rates"] == {"ours": 1, "stock": 0.25}
+    assert result["ratio"] == pytest.approx(4**0.25)
+
+
 @pytest.fixture
 def chat_rows(tmp_path):
     chats = {
