@@ -70,7 +70,7 @@ def explain(events: list[Event]) -> str:
         f"Reloads: at most {limits.reloads}, each of {limits.reload_memories} memories in "
         f"{limits.reload_tokens} tokens. Highlight: {'on' if limits.highlight else 'off'}.",
         *([f"Earlier turns stay loaded, up to {limits.chat_tokens} tokens."] if limits.chat_tokens else []),
-        _threshold(done),
+        describe_threshold(done.threshold, done.fault_probability),
     ]
     faults = [event for event in events if isinstance(event, Faulted | Handled)]
     for number, (prompt, fault) in enumerate(zip_longest(done.prompts, faults), 1):
@@ -83,15 +83,13 @@ def explain(events: list[Event]) -> str:
     return "\n".join(lines)
 
 
-def _threshold(done: Done) -> str:
-    chance = (
-        "" if done.fault_probability is None else f" On the first page it was {done.fault_probability:.3g}."
-    )
-    if done.threshold is None:
+def describe_threshold(threshold: float | None, probability: float | None = None) -> str:
+    chance = "" if probability is None else f" On the first page it was {probability:.3g}."
+    if threshold is None:
         return f"No fault threshold: the model faults when it writes so.{chance}"
-    if done.threshold == NEVER_FAULT:
+    if threshold == NEVER_FAULT:
         return f"The threshold is set so that the model never faults.{chance}"
-    return f"The model faults from a probability of {done.threshold:.3g}.{chance}"
+    return f"The model faults from a probability of {threshold:.3g}.{chance}"
 
 
 def introduce(choice: dict[str, Any]) -> str:

@@ -1,16 +1,29 @@
-"""`pagefault page` and `pagefault embed`, which need no language model."""
+"""`pagefault page` and `pagefault embed`, which load no language model."""
 
+from dataclasses import replace
 from datetime import date
+from textwrap import indent
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..kernel import Hit, Limits, PagefaultError
+from ..kernel import Hit, PagefaultError, Profile
 from ..kernel.text.encoding import printable
 from ..kernel.window import line
+from .chat_output import describe_threshold
 from .memory_output import counted
-from .options import DEFAULT_EMBEDDER, DEFAULT_SCOPE, AsJson, Db, Embedder, Scope, unless_none
-from .stores import open_existing
+from .options import (
+    DEFAULT_EMBEDDER,
+    DEFAULT_SCOPE,
+    Adapter,
+    AsJson,
+    Db,
+    Embedder,
+    ModelName,
+    Scope,
+    unless_none,
+)
+from .stores import open_existing, store_path
 from .terminal import note, notes, out, print_json
 
 _SIGNALS_SHOWN = 4
@@ -19,19 +32,25 @@ _SIGNALS_SHOWN = 4
 def page(
     question: Annotated[str, Argument(help="What to load memories for.")],
     explain: Annotated[bool, Option("--explain", help="Say why each memory is in the window.")] = False,
-    limit: Annotated[int, Option(min=0, help="The most memories to load.")] = Limits.memories,
-    budget: Annotated[int, Option(min=0, help="The most tokens, by a cautious estimate.")] = Limits.tokens,
+    limit: Annotated[int | None, Option(min=0, help="The most memories. Default: the model's.")] = None,
+    budget: Annotated[int | None, Option(min=0, help="The most tokens. Default: the model's.")] = None,
+    model: ModelName = None,
+    adapter: Adapter = None,
     db: Db = None,
     scope: Scope = DEFAULT_SCOPE,
     embedder: Embedder = DEFAULT_EMBEDDER,
     as_json: AsJson = False,
 ) -> None:
-    """Show the memories that a question would load."""
+    """Show the window that a question would be asked on."""
+    profile = _profile(model, adapter, db, scope)
+    limit = profile.limits.memories if limit is None else limit
+    budget = profile.limits.tokens if budget is None else budget
     with open_existing(db, scope, embedder) as kernel:
-        window, hits = kernel.explain(question, limit, budget, today=date.today())
+        window, hits = kernel.using(profile).explain(question, limit, budget, today=date.today())
     if as_json:
         memories = [memory.to_dict() for memory in window.memories]
         report: dict[str, Any] = {"text": window.text, "tokens": window.tokens, "memories": memories}
+        report |= {"highlight": window.highlight, "threshold": profile.threshold}
         if explain:
             report["explanation"] = [
                 {"id": hit.memory.id, "reason": hit.reason, "score": hit.score, "signals": hit.signals}
@@ -41,7 +60,10 @@ def page(
         return
     if window.text:
         print(printable(window.text))
-    note(f"{counted(len(window.memories))}, about {window.tokens:,} of {budget:,} tokens.")
+    if window.highlight:
+        print(f"\n{indent(printable(window.highlight), '> ')}")
+    note(f"{len(window.memories)} of at most {counted(limit)}, {window.tokens:,} of {budget:,} tokens.")
+    note(describe_threshold(profile.threshold))
     for place, hit in enumerate(hits if explain else (), 1):
         out.print(f"\n{place}. {printable(line(hit.memory)[:400])}", no_wrap=True, overflow="ellipsis")
         out.print(printable(f"   {hit.memory.id}: {_why(hit)}"), style="dim", soft_wrap=True)
@@ -58,6 +80,16 @@ def embed(db: Db = None, scope: Scope = DEFAULT_SCOPE, embedder: Embedder = DEFA
             status.update(f"Embedding: {counted(done)} so far")
         done += kernel.fill_vectors()
     note(f"Embedded {counted(done)}.")
+
+
+def _profile(model: str | None, adapter: str | None, db: Db, scope: str) -> Profile:
+    from ..inference.chat_format import ChatFormat
+    from ..inference.endpoints import is_remote
+    from ..runtime.models import choose, personalised, profile_for
+
+    choice = personalised(choose(model, adapter), store_path(db), scope)
+    count_tokens = None if is_remote(choice.model) else ChatFormat(choice.model).count_tokens
+    return replace(profile_for(choice), count_tokens=count_tokens)
 
 
 def _why(hit: Hit) -> str:

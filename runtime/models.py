@@ -20,7 +20,7 @@ from ..inference.models import AnyModel, open_model, read_export
 from ..inference.preset import choose_preset
 from ..inference.registry import pick_adapter, read_registry
 from ..inference.saved_cache import SavedCache, weights_key
-from ..kernel import Limits, PagefaultError, Profile
+from ..kernel import PagefaultError, Profile
 from ..kernel.prompt import Message
 from ..kernel.store import Store
 from ..kernel.store.tunes import Tunes
@@ -67,11 +67,11 @@ def personalised(choice: ModelChoice, db: Path | None, scope: str) -> ModelChoic
     return choose(None, str(own)) if own and own != choice.adapter else choice
 
 
-def limits_of(choice: ModelChoice) -> Limits:
-    """The size of its window, which is known without loading it."""
+def profile_for(choice: ModelChoice) -> Profile:
+    """How it is spoken to, which is known without loading it. It has no tokenizer yet."""
     if choice.adapter:
-        return read_manifest(choice.adapter).profile.limits
-    return (Profile() if is_remote(choice.model) else choose_preset(model=choice.model).profile).limits
+        return read_manifest(choice.adapter).profile
+    return Profile() if is_remote(choice.model) else choose_preset(model=choice.model).profile
 
 
 def describe_model(model: str | None, adapter: str | None) -> dict[str, Any]:

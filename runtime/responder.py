@@ -31,7 +31,7 @@ from .client_prompts import ClientModel, whole_chat
 from .commands import Manager, since_erasure, without_commands
 from .errors import Interrupted
 from .events import Done, Event, Loading, Managed, Paged, Timings, Token, Usage, relay_to
-from .models import ModelChoice, ModelLoader, choose, limits_of, personalised
+from .models import ModelChoice, ModelLoader, choose, personalised, profile_for
 from .monitoring import MonitoredModel, monitor
 from .settings import Privacy, Settings
 from .turns import ClientChat, QueuedTurn, TurnRequest
@@ -74,7 +74,7 @@ class Responder:
             return self._ask_model(job, settings, session, place)[1]
 
         def limits() -> Limits:
-            return limits_of(choice_for(job.request, settings))
+            return profile_for(choice_for(job.request, settings)).limits
 
         manager = Manager(job, session, limits, self._drop_unstored)
         if notice := manager.instead_of_reply():

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from ..kernel import PagefaultError
 from ..kernel.paging.packing import pins_left_out
 from ..kernel.store import Store, erasure, listing
-from ..runtime.models import choose, limits_of
+from ..runtime.models import choose, profile_for
 from . import bodies
 from .bodies import returns
 from .requests import Caller, InScope
@@ -105,6 +105,6 @@ def revision(context: InScope) -> dict[str, int]:
 def _pins(context: Caller, store: Store) -> dict[str, Any]:
     engine, left_out = context.engine, []
     with suppress(PagefaultError):  # The status says what is wrong with the selected model.
-        limits = limits_of(choose(engine.settings.model, engine.settings.adapter))
+        limits = profile_for(choose(engine.settings.model, engine.settings.adapter)).limits
         left_out = [memory.id for memory in pins_left_out(store, limits.tokens, engine.count_tokens)]
     return {"identity": records(list(store.pinned().values())), "left_out": left_out}

@@ -30,6 +30,23 @@ def test_page_as_json(store):
     assert "keywords" in report["explanation"][1]["signals"]
 
 
+@pytest.mark.parametrize("adapter", ["reference", "none"])
+def test_page_shows_what_the_model_is_given(tmp_path, adapter):
+    with Kernel.open(tmp_path / "m.db", embedder=None) as kernel:
+        kernel.add(Memory(f"Keep rule {n} in mind. " * 12, pinned=True) for n in range(8))  # Too many to fit.
+        kernel.add([Memory("My marathon was in Porto.", source_role="user", source_timestamp="2023-05-08")])
+    question = "Where was my marathon?"
+    options = ["--adapter", adapter, "--embedder", "none", "--db", tmp_path / "m.db"]
+    shown = pagefault("page", question, *options)
+    why = pagefault("chat", *options, "--max-tokens", 1, input=f"{question}\n/why\n")
+
+    given, (window, _, highlight) = why.stdout + why.stderr, shown.stdout.strip().rpartition("\n\n")
+    assert 0 < window.count("\n") < 8 and "Porto" in highlight
+    assert f"Memories:\n{window}\n--- user ---" in given
+    assert f"{highlight}\n\n{question}" in given
+    assert shown.stderr.splitlines()[-1] in given
+
+
 def test_a_missing_store_pages_nothing_and_is_not_created(tmp_path):
     assert pagefault_json("page", "marathon", "--db", tmp_path / "typo.db")["memories"] == []
     assert not (tmp_path / "typo.db").exists()

@@ -9,7 +9,7 @@ import pytest
 from daemons import first, on_disk, running
 from standin import Failure
 
-from pagefault.kernel import Limits, Memory
+from pagefault.kernel import Limits, Memory, Profile
 from pagefault.kernel.store import Store, prompts
 from pagefault.runtime import command_replies as replies
 from pagefault.runtime import commands, offers, responder
@@ -275,7 +275,7 @@ def test_mending_a_typo_keeps_the_pin_and_the_right_answer(daemon):
 
 
 def test_pins_that_crowd_the_window_are_pointed_out(daemon, monkeypatch):
-    monkeypatch.setattr(responder, "limits_of", lambda choice: Limits(tokens=60))
+    monkeypatch.setattr(responder, "profile_for", lambda choice: Profile(limits=Limits(tokens=60)))
     texts = [daemon.say(f"/remember my hive {n} is blue")["text"] for n in range(6)]
     assert texts[0] == notice(replies.PINNED) and "no room for" in texts[-1]
 
