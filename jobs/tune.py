@@ -38,7 +38,7 @@ from .train import download, make_settings, train
 
 _VERSION = version("pagefault")
 _DEMO_QUESTIONS = 30
-_SAMPLING_SHARE = 1 / 3  # Sampling a window costs about half of what learning it does.
+_SAMPLING_SHARE = 0.45  # Sampling a window costs nearly as much as a step on it, and a repeat teaches less.
 
 
 @dataclass(frozen=True)
