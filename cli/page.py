@@ -1,6 +1,5 @@
 """`pagefault page` and `pagefault embed`, which load no language model."""
 
-from dataclasses import replace
 from datetime import date
 from textwrap import indent
 from typing import Annotated, Any
@@ -83,13 +82,11 @@ def embed(db: Db = None, scope: Scope = DEFAULT_SCOPE, embedder: Embedder = DEFA
 
 
 def _profile(model: str | None, adapter: str | None, db: Db, scope: str) -> Profile:
-    from ..inference.chat_format import ChatFormat
-    from ..inference.endpoints import is_remote
+    from ..inference.profiles import with_tokenizer
     from ..runtime.models import choose, personalised, profile_for
 
     choice = personalised(choose(model, adapter), store_path(db), scope)
-    count_tokens = None if is_remote(choice.model) else ChatFormat(choice.model).count_tokens
-    return replace(profile_for(choice), count_tokens=count_tokens)
+    return with_tokenizer(profile_for(choice), choice.model)
 
 
 def _why(hit: Hit) -> str:

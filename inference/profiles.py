@@ -13,11 +13,16 @@ from .preset import Preset
 
 def adapter_profile(adapter: Path) -> Profile:
     manifest = read_manifest(adapter)
-    return _counting(manifest.profile, manifest.base_model)
+    return with_tokenizer(manifest.profile, manifest.base_model)
 
 
 def preset_profile(preset: Preset) -> Profile:
-    return Profile() if is_remote(preset.model) else _counting(preset.profile, preset.model)
+    return Profile() if is_remote(preset.model) else with_tokenizer(preset.profile, preset.model)
+
+
+def with_tokenizer(profile: Profile, model: str) -> Profile:
+    """A remote model's is not at hand."""
+    return profile if is_remote(model) else replace(profile, count_tokens=ChatFormat(model).count_tokens)
 
 
 def with_caution(profile: Profile, caution: float) -> Profile:
@@ -34,7 +39,3 @@ def move_threshold(threshold: float | None, caution: float) -> float | None:
     start = 0.5 if threshold is None else threshold
     odds = start * math.exp(-caution)
     return odds / (odds + (1 - start))
-
-
-def _counting(profile: Profile, model: str) -> Profile:
-    return replace(profile, count_tokens=ChatFormat(model).count_tokens)
