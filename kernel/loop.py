@@ -97,7 +97,7 @@ def run_loop(
     brief: bool = False,
     earlier: Sequence[PromptTurn] = (),
 ) -> Answer:
-    """`max_reloads` bounds the rounds after the first, whichever kind of fault they follow."""
+    """`max_reloads` bounds the reloads, and apart from them the calls to handlers: a sum may need both."""
     by_marker, usages = {h.marker: h for h in handlers}, [h.usage for h in handlers]
     turn = PromptTurn(question, window, today, brief=brief)
     faults: list[Fault] = []
@@ -117,7 +117,8 @@ def run_loop(
             marker, topic = request or (MARKER, "")
             fault = Fault(topic or question, marker=marker)
             repeated = any((f.marker, f.topic.casefold()) == (marker, fault.topic.casefold()) for f in faults)
-            if not repeated and len(faults) < max_reloads:
+            spent = sum((f.marker == MARKER) == (marker == MARKER) for f in faults)
+            if not repeated and spent < max_reloads:
                 if marker == MARKER:
                     fault = replace(fault, reload=reload(fault.topic, pages))
                 elif marker in by_marker and topic:

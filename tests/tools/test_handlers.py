@@ -11,8 +11,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import psutil
 import pytest
+from scripted import Scripted
 
-from pagefault.kernel import Handler, Kernel, PagefaultError, Reply
+from pagefault.kernel import Handler, Kernel, Limits, Memory, PagefaultError, Reply
 from pagefault.kernel.calculator import CALCULATOR
 from pagefault.kernel.prompt import DEFAULT_VERSION, FORMATS
 from pagefault.tools.mcp_client import McpTools, read_servers
@@ -44,12 +45,21 @@ def test_the_prompt_mentions_only_the_handlers_that_are_on():
     assert "> 12" in on.text
 
 
-def test_handlers_share_the_loops_bound_and_fail_honestly():
+def test_handlers_are_bounded_and_fail_honestly():
     answer, prompts = ask([CALCULATOR], *(f"CALC_NEEDED: {n}" for n in range(9)))
     assert (answer.refused, len(prompts)) == (True, 3)
     assert (
         ask([CALCULATOR], "CALC_NEEDED: 1 / 0")[0].text == "I could not work that out. That divides by zero."
     )
+
+
+def test_a_sum_can_follow_the_only_reload():
+    model = Scripted("CONTEXT_NEEDED: deposit", "CALC_NEEDED: 900 - 250", "650 is left.")
+    with Kernel.open(":memory:", embedder=None) as kernel:
+        kernel.add([Memory("The sofa costs 900."), Memory("I paid a deposit of 250.")])
+        limits = Limits(memories=1, reloads=1)
+        answer = kernel.ask("What is left on the sofa?", model, limits=limits, handlers=[CALCULATOR])
+    assert (answer.text, [fault.resolved for fault in answer.faults]) == ("650 is left.", [True, True])
 
 
 def test_a_result_is_data_even_if_the_model_repeats_it():
