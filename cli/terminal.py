@@ -48,13 +48,14 @@ def progress(title: str) -> Iterator[Callable[[float, str], None]]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     columns = (title, BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=notes, disable=not notes.is_terminal) as bar:
+    is_log = not notes.is_terminal
+    with Progress(*columns, console=notes, disable=is_log) as bar:
         task, logged = bar.add_task("", total=1.0), -1
 
         def move(fraction: float, details: str) -> None:
             nonlocal logged
             bar.update(task, completed=fraction, description=details)
-            if not notes.is_terminal and logged < (logged := int(fraction * 20)):
+            if is_log and logged < (logged := int(fraction * 20)):
                 note(f"{title} {fraction:4.0%} {details}")
 
         yield move

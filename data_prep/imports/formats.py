@@ -1,7 +1,7 @@
 """Telling a record's format by its content, and reading the formats that are not a vendor's."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 from ...kernel import Memory, PagefaultError
@@ -119,7 +119,8 @@ def _read_export(record: Json, order: DateOrder | None) -> Iterator[Item]:
     """The records of our own export that are not memories."""
     if "audit" in record:
         entry = Entry(**record["audit"])
-        if not (entry.action and entry.time and all(isinstance(each, str | None) for each in astuple(entry))):
+        is_text = all(isinstance(each, str | None) for each in vars(entry).values())
+        if not (entry.action and entry.time and is_text):
             raise PagefaultError("An audit entry holds only text, and needs an action and a time.")
         yield entry
     elif "image" in record:

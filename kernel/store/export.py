@@ -39,7 +39,7 @@ def restore_entry(store: Store, entry: Entry, before: int = 2**63 - 1) -> None:
     """Append an exported audit entry, unless the log has it among its entries up to number `before`."""
     same = "id IS :id AND time = :time AND action = :action AND entry <= :before"
     if not store.execute(
-        f"SELECT 1 FROM audit WHERE {NAMED} AND {same}", before=before, **asdict(entry)
+        f"SELECT 1 FROM audit WHERE {NAMED} AND {same}", before=before, **vars(entry)
     ).fetchall():
         store.audit.append([entry], imported=True)
 
