@@ -30,6 +30,7 @@ calibration_questions = 3
 [window]
 memories = 3
 [data]
+messy = 1
 people = 1
 [train]
 validations = 1
