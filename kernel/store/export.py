@@ -1,7 +1,6 @@
 """All that is held on a scope, as one JSON array, and the way back in for its parts."""
 
 from collections.abc import Generator, Iterator
-from dataclasses import asdict
 from typing import Any
 
 from ..memory import Memory
@@ -58,7 +57,7 @@ def replay_erasures(store: Store) -> list[str]:
 
 
 def _records(store: Store) -> Iterator[dict[str, Any]]:
-    yield from ({"audit": asdict(entry)} for entry in store.audit.entries())
+    yield from ({"audit": vars(entry)} for entry in store.audit.entries())
     yield from (memory.to_dict() for _, memory in store.scan(expired=True))
     marks = "SELECT mark, id FROM marks JOIN memories USING (seq) WHERE scope = :scope ORDER BY seq, mark"
     yield from ({"mark": mark, "id": id} for mark, id in store.execute(marks))
