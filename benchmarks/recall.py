@@ -86,7 +86,7 @@ def cross_validate(trials: Sequence[Trial], mode: str) -> None:
         ranker = fit_ranker([each for each in trials if each.fold != fold and each.source != MOLWENI])
         for trial in trials:
             if trial.fold == fold:
-                trial.kernel.pager.rankers = {**trial.kernel.pager.rankers, mode: ranker}
+                trial.kernel.pager.rankers = {KEYWORDS: trial.kernel.pager.rankers[KEYWORDS], mode: ranker}
 
 
 def compare(trials: Sequence[Trial], label: str, *, with_baselines: bool) -> dict[str, Row]:

@@ -49,7 +49,7 @@ def recall(
     if held_out:
         tables = recall.run({trials.LOCOMO: _read(locomo, None)[0][:1]}, encoder, count, shipped=True)
     else:
-        sources = _sources(locomo, longmemeval, corpora)
+        _, sources = trials.divide(_sources(locomo, longmemeval, corpora))
         tables = recall.run(sources, encoder, count, ablate=ablation, on_step=note)
     show_tables(tables, save, as_json)
 
@@ -67,9 +67,10 @@ def everyday(
 ) -> None:
     """How the pager does on what it was not fitted on, in one table: best hits, changes, recall and time."""
     from ..benchmarks import scorecard
+    from ..evaluation.trials import divide
 
     tables = scorecard.run(
-        _sources(locomo, longmemeval, corpora),
+        divide(_sources(locomo, longmemeval, corpora))[1],
         _embedder(embedder),
         _counter(tokenizer),
         corpora=corpora,
@@ -87,7 +88,7 @@ def refit(
     to: Annotated[Path | None, Option("--out", help="Default: the weights that the package ships.")] = None,
     corpora: Corpora = None,
 ) -> None:
-    """Fit the pager's ranker and linker."""
+    """Tune the embedder, and fit the pager's ranker and linker."""
     from ..jobs.refit import refit
     from ..kernel.paging.ranker import WEIGHTS
 
@@ -96,7 +97,7 @@ def refit(
             "Without --longmemeval and --corpora the weights would forget long replies and people's own "
             "questions. Give both, or --out."
         )
-    refit(_sources(locomo, longmemeval, corpora), _embedder(embedder), to or WEIGHTS, note)
+    refit(_sources(locomo, longmemeval, corpora), unless_none(embedder), to or WEIGHTS, note)
     note(f"Wrote {to or WEIGHTS}.")
 
 

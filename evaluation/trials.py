@@ -1,6 +1,6 @@
 """Questions with known evidence, each beside a kernel that remembers its conversation."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +22,7 @@ PEOPLE, MESSY, LIVES = "people", "messy people", "changing lives"
 CROWDED, NOTES = "people in long histories", "bare notes"
 MOLWENI = "Molweni"  # Only ever measured on.
 FOLDS = 3
+EMBEDDER_CHATS = 4  # LoCoMo's conversations from 1 to this tune the embedder.
 
 Sources = Mapping[str, Sequence[Conversation]]
 
@@ -82,7 +83,7 @@ def sources(
     tidy = [each for each in people if not each.messy]
     return {
         LOCOMO: locomo[1:],
-        BURSTS: [in_bursts(each) for each in locomo[1 : 1 + FOLDS]],
+        BURSTS: [in_bursts(each) for each in locomo[1:][-FOLDS:]],
         LONGMEMEVAL: histories,
         PEOPLE: tidy,
         MESSY: [each for each in people if each.messy],
@@ -91,6 +92,22 @@ def sources(
         NOTES: [_as_notes(each) for each in tidy[:_AS_NOTES]],
         SQUAD: squad,
     }
+
+
+def divide(conversations: Sources) -> tuple[Sources, Sources]:
+    """Those that tune the embedder, and the rest. A ranker fitted on the first would trust it too much."""
+    tuning = {
+        LOCOMO: conversations[LOCOMO][:EMBEDDER_CHATS],
+        MESSY: [each for number, each in enumerate(conversations[MESSY]) if number % 3],
+        PEOPLE: conversations[PEOPLE][::4],
+        SQUAD: conversations[SQUAD][::2],
+    }
+    seen = {each.id for group in tuning.values() for each in group}
+    return tuning, without(conversations, seen)
+
+
+def without(conversations: Sources, ids: Container[str]) -> Sources:
+    return {source: [each for each in group if each.id not in ids] for source, group in conversations.items()}
 
 
 def in_bursts(chat: Conversation) -> Conversation:

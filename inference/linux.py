@@ -129,14 +129,25 @@ def logsumexp(x: mx.array) -> mx.array:
 
 
 def gelu(x: mx.array) -> mx.array:
-    """For inference. It uses erfc(z) = exp(-z²) times a series in t, good to 2e-7."""
-    return mx.maximum(x, 0) - _gelu_tail(mx.abs(x)) * _exp_minus(x * x * 0.5) if ACTIVE else nn.gelu(x)
+    return cast(mx.array, _gelu(x) if ACTIVE else nn.gelu(x))
+
+
+@mx.custom_function
+def _gelu(x: mx.array) -> mx.array:
+    """It uses erfc(z) = exp(-z²) times a series in t, good to 2e-7."""
+    return mx.maximum(x, 0) - mx.abs(x) * _tail(mx.abs(x)) * _exp_minus(x * x * 0.5)
+
+
+@_gelu.vjp
+def _(x: mx.array, cotangent: mx.array, output: mx.array) -> mx.array:
+    size = mx.abs(x)
+    return cotangent * (0.5 + mx.sign(x) * (0.5 + (0.3989423 * size - _tail(size)) * _exp_minus(x * x * 0.5)))
 
 
 @mx.compile
-def _gelu_tail(size: mx.array) -> mx.array:
+def _tail(size: mx.array) -> mx.array:
     t = 1 / (1 + 0.2316419 * size)
-    return size * t * (0.1274148 + t * (-0.1422484 + t * (0.7107069 + t * (-0.7265760 + t * 0.5307027))))
+    return t * (0.1274148 + t * (-0.1422484 + t * (0.7107069 + t * (-0.7265760 + t * 0.5307027))))
 
 
 def _exp_below_max(x: mx.array) -> tuple[mx.array, mx.array]:

@@ -11,6 +11,7 @@ from ..evaluation.drift import MESSAGES, drift
 from ..evaluation.judge import open_judge
 from ..evaluation.models import CachedModel
 from ..evaluation.predictions import EvalSet
+from ..evaluation.trials import EMBEDDER_CHATS
 from ..inference.adapters import check_weights, read_manifest, write_manifest
 from ..inference.generation import LocalModel
 from ..inference.preset import choose_preset
@@ -48,7 +49,7 @@ class Evaluation:
         model, profile = self.contestant(conversations, report)
         model.private = own is not None
         judge = open_judge(self.judge, model.model, private=model.private) if self.judge else None
-        embedder = None if own else cached_embedder(self.embedder)
+        embedder = None if own else cached_embedder(self.embedder_for(conversations, locomo, report))
 
         @cache
         def refitted(name: str) -> Mapping[str, Ranker] | None:
@@ -76,6 +77,15 @@ class Evaluation:
             with bars("The model's voice", len(MESSAGES)) as tick:
                 done.drift = drift(LocalModel.open(adapter=self.adapter), tick=tick)
         return done
+
+    def embedder_for(
+        self, conversations: Sequence[Conversation], locomo: Sequence[Conversation], report: Report = silent
+    ) -> str | None:
+        tuned_on = {each.id for each in locomo[1:][:EMBEDDER_CHATS]}
+        if self.embedder != "default" or not (seen := tuned_on.intersection(c.id for c in conversations)):
+            return self.embedder
+        report(Note(f"The embedder was tuned on {min(seen)}, so the untuned one is used."))
+        return "untuned"
 
     def contestant(
         self, conversations: Sequence[Conversation], report: Report = silent

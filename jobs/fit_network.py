@@ -38,6 +38,14 @@ def logistic_loss(scores: mx.array, truths: mx.array, weights: mx.array) -> mx.a
     return (weights[:, None] * (mx.logaddexp(scores, 0) - truths * scores)).sum()
 
 
+def one_cycle(rate: float, steps: int, decay: float = 0.0) -> optimizers.AdamW:
+    warm = 1 + steps // 10
+    rates = [optimizers.linear_schedule(0, rate, warm), optimizers.cosine_decay(rate, steps)]
+    return optimizers.AdamW(
+        optimizers.join_schedules(rates, [warm]), weight_decay=decay, bias_correction=True
+    )
+
+
 def fit_network(
     names: Sequence[str],
     values: Floats,
@@ -65,15 +73,7 @@ def fit_network(
         return loss(scores.reshape(members, *inputs.shape[:-1], outputs), *labels)
 
     per_epoch = -(-len(values) // descent.batch)
-    steps = descent.epochs * per_epoch
-    warm = 1 + steps // 10
-    rates = [
-        optimizers.linear_schedule(0, descent.rate, warm),
-        optimizers.cosine_decay(descent.rate, steps),
-    ]
-    optimizer = optimizers.AdamW(
-        optimizers.join_schedules(rates, [warm]), weight_decay=descent.decay, bias_correction=True
-    )
+    optimizer = one_cycle(descent.rate, descent.epochs * per_epoch, descent.decay)
     for _ in range(descent.epochs):
         for chosen in np.array_split(rng.permutation(len(values)), per_epoch):
             batch = map(mx.array, ((values[chosen] - mean) * scale, *(each[chosen] for each in labels)))

@@ -1,4 +1,4 @@
-"""Fitting the pager's ranker and linker, and writing them where the pager reads them."""
+"""Fitting the pager's embedder, ranker and linker, and writing them where the pager reads them."""
 
 import json
 from collections import Counter
@@ -22,9 +22,13 @@ from ..evaluation.trials import (
     SQUAD,
     Sources,
     Trial,
+    divide,
     open_trials,
     sources,
+    without,
 )
+from ..inference.embedder import UNTUNED, SentenceEncoder, lora_beside
+from ..inference.vector_cache import CachedEmbedder
 from ..kernel import PagefaultError
 from ..kernel.files import write_text
 from ..kernel.paging.catalog import Floats
@@ -34,6 +38,8 @@ from ..kernel.paging.ranker import EMBEDDINGS, KEYWORDS, Network, Ranker, shippe
 from ..kernel.paging.signals import around
 from ..kernel.paging.vectors import passage
 from .fit_network import Descent, fit_network, logistic_loss, softmax_loss
+from .prepare import cached_embedder
+from .tune_embedder import tune_embedder
 
 # What one question counts for. LongMemEval has few, and generated ones are many and alike.
 RANKING = {LOCOMO: 1.0, BURSTS: 0.6, LONGMEMEVAL: 3.0, SQUAD: 0.3}
@@ -58,21 +64,38 @@ LinkExample = tuple[
 
 def refit(
     conversations: Sources,
-    embedder: Embedder | None,
+    embedder: str | None,
     out: Path,
     on_step: Callable[[str], None] = lambda step: None,
 ) -> None:
-    """Shipped weights that this embedder has no part in are kept."""
+    """With the default embedder, all that ships is made anew. Another's weights are added to it."""
     rankers, linkers = dict(shipped_rankers()), dict(shipped_linkers())
-    fitted = {source: group for source, group in conversations.items() if source != MOLWENI}
-    for mode, encoder in modes(embedder).items():
-        on_step(f"Fitting with {mode}")
+    fitted: Sources = {source: group for source, group in conversations.items() if source != MOLWENI}
+
+    def fit(name: str, encoder: Embedder | None) -> None:
+        on_step(f"Fitting with {name}")
         with open_trials(fitted, encoder, len) as trials:
-            rankers[mode] = fit_ranker(trials)
-            start = unfitted_linker([*fitted[PEOPLE], *fitted[LIVES]], encoder)
-            linkers[encoder.name if encoder else KEYWORDS] = fit_linker(
-                link_examples(trials, rankers, start), start
-            )
+            rankers[name] = ranker = fit_ranker(trials)
+            if name != EMBEDDINGS:  # A linker reads the vectors themselves, so none suits every embedder.
+                start = unfitted_linker([*fitted[PEOPLE], *fitted[LIVES]], encoder)
+                examples = link_examples(trials, {**rankers, EMBEDDINGS: ranker}, start)
+                linkers[name] = fit_linker(examples, start)
+
+    fit(KEYWORDS, None)
+    if embedder == "default":
+        fit(EMBEDDINGS, cached_embedder("untuned"))
+        on_step("Tuning the embedder")
+        tuning, fitted = divide(fitted)
+        tune_embedder(tuning, lora_beside(out))
+        encoder: Embedder | None = CachedEmbedder(SentenceEncoder(UNTUNED, lora_beside(out)))
+        rankers, linkers = (
+            {name: rankers[name] for name in (KEYWORDS, EMBEDDINGS)},
+            {KEYWORDS: linkers[KEYWORDS]},
+        )
+    else:
+        encoder = cached_embedder(embedder)
+    if encoder:
+        fit(encoder.name, encoder)
     write_weights(rankers, linkers, out)
 
 
@@ -91,9 +114,9 @@ def networks_without(
     locomo: Sequence[Conversation], held_out_id: str, embedder: Embedder | None
 ) -> dict[str, Ranker]:
     """For evaluating on a conversation that the shipped weights were fitted on."""
-    kept, rankers = [*locomo[:1], *(each for each in locomo[1:] if each.id != held_out_id)], {}
+    kept, rankers = without(divide(sources(locomo, []))[1], {held_out_id}), {}
     for mode, encoder in modes(embedder).items():
-        with open_trials(sources(kept, []), encoder, len) as trials:
+        with open_trials(kept, encoder, len) as trials:
             rankers[mode] = fit_ranker(trials)
     return rankers
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import mlx.core as mx
 import numpy as np
@@ -112,7 +113,7 @@ class Worker:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if not self._embedder:
             raise PagefaultError(self.embedder_problem or "The daemon runs with `--embedder none`.")
-        return embed_whole(self._embedder, texts)
+        return embed_whole(self._untuned if self.source.embedder == "default" else self._embedder, texts)
 
     def kv(self, action: str, settings: Settings) -> int:
         """Save, restore or clear the KV cache. Return how many tokens were saved or restored."""
@@ -217,6 +218,11 @@ class Worker:
             self._hinted = True
             log.warning(_NEW_USER)
         return self._responder.converse(job, settings, kernel)
+
+    @cached_property
+    def _untuned(self) -> Embedder:
+        """Clients keep the vectors that they get, so theirs must not change with our LoRA."""
+        return cast(Embedder, find_model("embedder", "untuned"))
 
     @cached_property
     def _embedder(self) -> Embedder | None:

@@ -16,7 +16,7 @@ from .hits import Hit, Request, in_turn
 from .links import Linker, LinkSearch, shipped_linkers
 from .models import Embedder
 from .query import asks_to_resume, read_question
-from .ranker import KEYWORDS, Ranker, shipped_rankers
+from .ranker import EMBEDDINGS, KEYWORDS, Ranker, shipped_rankers
 from .signals import measure
 from .vectors import Matrix, Vectors
 
@@ -89,7 +89,9 @@ class Pager:
         return sorted(readings, key=lambda found: -found.query.odds)
 
     def beliefs(self, readings: list[Candidates]) -> Beliefs:
-        return Beliefs(readings, self.rankers, self._link_search(readings[0].view, readings[0].matrix))
+        own = {EMBEDDINGS: self.rankers[name]} if (name := self._embedder_name) in self.rankers else {}
+        search = self._link_search(readings[0].view, readings[0].matrix)
+        return Beliefs(readings, {**self.rankers, **own}, search)
 
     def updates_among(self, seqs: Collection[int]) -> list[tuple[str, str]]:
         """With no question to go by, the ids of each statement here and of a later one that updates it."""
@@ -103,8 +105,12 @@ class Pager:
         ]
 
     def _link_search(self, view: View, matrix: Matrix | None) -> LinkSearch:
-        name = getattr(self.vectors.embedder, "name", "") if self.vectors and matrix else ""
+        name = self._embedder_name if matrix else KEYWORDS
         return LinkSearch(self.store, view, matrix, self.linkers.get(name, self.linkers[KEYWORDS]))
+
+    @property
+    def _embedder_name(self) -> str:
+        return getattr(self.vectors.embedder, "name", "") if self.vectors else ""
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

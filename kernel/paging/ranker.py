@@ -63,5 +63,5 @@ def shipped_weights() -> Any:
 
 @cache
 def shipped_rankers() -> dict[str, Ranker]:
-    """One for keywords alone, and one for use with any embedder."""
+    """One for keywords alone, one for any embedder, and by name those that were fitted with one."""
     return {name: Ranker.from_dict(each) for name, each in shipped_weights()["rankers"].items()}

@@ -5,6 +5,7 @@ They are filled in the order of storage, so the memories that have one are alway
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ _PROBE = "A fixed sentence, whose vector tells one embedder from another."
 _REPLY_CHARACTERS = 200  # An assistant writes most of a chat's words, and opens by naming its subject.
 _DRIVEN_CHARACTERS = 300  # A symbol's path, signature and summary.
 _BATCH = 512
+_ON_THE_SPOT = 500  # The most missing vectors that a page makes for itself. It stores none.
 _BLOCK = 512  # Rows widened to floats at a time, so that they stay in the CPU's cache.
 
 log = logging.getLogger("pagefault")
@@ -109,6 +111,9 @@ class Vectors:
         matrix.reserve(len(seqs))
         for data in self.index.vectors_after(space, int(seqs[matrix.size - 1]) if matrix.size else 0):
             matrix.append(data)
+        if matrix.size < len(seqs) - matrix.size <= _ON_THE_SPOT:  # As after a change of embedder.
+            with suppress(PagefaultError):
+                matrix.append(b"".join(self._encoded(seqs[matrix.size :].tolist())))
         if 2 * matrix.size >= len(seqs):
             self.problem = None
             return matrix
@@ -138,14 +143,17 @@ class Vectors:
             log.warning("Paging by keywords only. %s", problem)
         self.problem = problem
 
-    def _fill(self, seqs: list[int]) -> int:
-        probe, memories = self._identify(), self.store.fetch(seqs)
-        vectors = np.zeros((len(seqs), len(probe)), np.float32)  # An expired memory keeps its zeros.
+    def _encoded(self, seqs: list[int]) -> list[bytes]:
+        width, memories = len(self._identify()), self.store.fetch(seqs)
+        vectors = np.zeros((len(seqs), width), np.float32)  # An expired memory keeps its zeros.
         if memories:
             vectors[np.isin(seqs, list(memories))] = self._embed(
                 [passage(each) for each in memories.values()]
             )
-        encoded = dict(zip(seqs, Matrix(len(probe)).encode(vectors), strict=True))
+        return Matrix(width).encode(vectors)
+
+    def _fill(self, seqs: list[int]) -> int:
+        probe, encoded = self._identify(), dict(zip(seqs, self._encoded(seqs), strict=True))
         with self.store.transaction():
             # The lock was not held while embedding, so some may have been erased or filled since.
             missing = self.index.without_vector(self._space(), len(seqs)) if self.index.generation() else []

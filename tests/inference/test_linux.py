@@ -25,6 +25,7 @@ def test_attention(queries, mask):
 @pytest.mark.parametrize(("ours", "stock"), [(linux.gelu, nn.gelu), (linux._sigmoid, mx.sigmoid)])
 def test_activations_hold_far_from_zero(ours, stock):
     assert mx.allclose(ours(WIDE), stock(WIDE), atol=5e-5)
+    assert mx.allclose(*(mx.vjp(f, [WIDE], [mx.ones_like(WIDE)])[1][0] for f in (ours, stock)), atol=1e-4)
 
 
 def test_logsumexp():

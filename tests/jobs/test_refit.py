@@ -3,10 +3,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from pagefault.data_prep.conversation import Conversation, Question
 from pagefault.data_prep.people import changing_lives, read_people
-from pagefault.evaluation.trials import LIVES, LOCOMO, MOLWENI, PEOPLE, in_bursts, open_trials, sources
+from pagefault.evaluation.trials import (
+    LIVES,
+    LOCOMO,
+    MESSY,
+    MOLWENI,
+    PEOPLE,
+    divide,
+    in_bursts,
+    open_trials,
+    sources,
+)
+from pagefault.inference.embedder import UNTUNED, SentenceEncoder
+from pagefault.jobs.evaluate import Evaluation
 from pagefault.jobs.fit_network import Descent, fit_network
 from pagefault.jobs.refit import fit_linker, link_examples, refit, unfitted_linker
+from pagefault.jobs.tune_embedder import tune_embedder
 from pagefault.kernel import Memory
 from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers, shipped_weights
 
@@ -52,6 +66,34 @@ def test_what_is_held_out_is_not_among_the_sources():
     apart = {first.id, *(each.id for split in ("validation", "held_out") for each in read_people(split))}
     assert found[LOCOMO] == others
     assert apart.isdisjoint(each.id for group in found.values() for each in group)
+
+
+def test_a_chat_that_tuned_the_embedder_neither_fits_its_networks_nor_is_scored_with_it():
+    locomo = [replace(each, id=f"conv {n}") for n, each in enumerate(read_people()[:7])]
+    tuning, rest = (
+        {each.id for group in part.values() for each in group} for part in divide(sources(locomo, locomo))
+    )
+    assert tuning.isdisjoint(rest)
+    assert ("conv 4" in tuning, "conv 5" in rest) == (True, True)
+    for chat in locomo:
+        scored_with = Evaluation(None, None).embedder_for([chat], locomo)
+        assert scored_with == ("untuned" if chat.id in tuning else "default")
+
+
+def test_a_tuned_embedder_finds_what_the_untuned_one_missed(tmp_path):
+    said = ["got the green one in the end", "my car is in for a service", "soup again", "lol"]
+    asked = Question(0, "what colour is my sofa", "car", "plain", ("1",))
+    chat = Conversation(
+        "chat", [Memory(text, str(n)) for n, text in enumerate(said)], [asked], leans=(("1", "3"),)
+    )
+    tune_embedder({MESSY: [chat]}, lora := tmp_path / "lora.safetensors")
+
+    def nearest(encoder):
+        return (encoder.embed(said) @ encoder.embed([asked.text], query=True)[0]).argmax()
+
+    untuned, tuned = SentenceEncoder(UNTUNED), SentenceEncoder(UNTUNED, lora)
+    assert nearest(untuned) != nearest(tuned) == 1  # Only its label can have taught it that.
+    assert tuned.name != untuned.name
 
 
 def test_in_bursts_the_sentences_with_the_answer_are_the_evidence():

@@ -5,6 +5,7 @@ from standin import HOLD, Failure, Stream
 
 from pagefault.inference.chat_format import ChatFormat
 from pagefault.inference.decoder import Decoder
+from pagefault.inference.embedder import load_embedder
 from pagefault.kernel.protocol import REFUSAL
 
 FACT, QUESTION = "My gym locker is 5821.", "What is my gym locker?"
@@ -202,6 +203,16 @@ def test_embeddings_cover_the_whole_of_a_long_text(api):
         ):
             with pytest.raises(openai.BadRequestError, match=cause):
                 client.embeddings.create(model="pagefault", **options)
+
+
+def test_embeddings_are_those_that_clients_have_kept(api):
+    with (
+        running(model=api.model, embedder="default") as daemon,
+        openai.OpenAI(base_url=f"{daemon.url}/v1", api_key="none") as client,
+    ):
+        (served,) = client.embeddings.create(model="pagefault", input="A red kite.").data
+    (plain,) = load_embedder("intfloat/e5-small-v2").embed(["A red kite."])
+    assert served.embedding == pytest.approx(plain.tolist(), abs=1e-5)
 
 
 def test_a_title_request_sees_no_memory_and_leaves_none(client, daemon, api):

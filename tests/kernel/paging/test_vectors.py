@@ -29,7 +29,17 @@ def test_vectors_last_and_paging_writes_nothing(path, hashing):
 
 
 @pytest.mark.parametrize("change", [{"name": "other"}, {"width": 300}, {"salt": "new weights"}])
-def test_a_changed_embedder_serves_by_keywords_until_its_vectors_are_filled(path, hashing, change, caplog):
+def test_a_changed_embedder_serves_a_small_store_at_once_and_writes_nothing(path, hashing, change):
+    with Kernel.open(path, embedder=hashing(**change)) as kernel:
+        assert finds_by_meaning(kernel)
+        assert kernel.store.db.total_changes == 0
+
+
+@pytest.mark.parametrize("change", [{"name": "other"}, {"width": 300}, {"salt": "new weights"}])
+def test_a_changed_embedder_serves_a_large_store_by_keywords_until_its_vectors_are_filled(
+    path, hashing, change, caplog, monkeypatch
+):
+    monkeypatch.setattr("pagefault.kernel.paging.vectors._ON_THE_SPOT", 3)
     with Kernel.open(path, embedder=hashing(**change)) as kernel:
         assert kernel.rank("automobile") == []
         assert kernel.rank("car")[0] == CAR
