@@ -43,7 +43,7 @@ class SentenceEncoder:
         self.latin_only = sum(map(str.isascii, pieces)) > 0.9 * len(pieces)
         if lora:  # Stored vectors and the pager's networks go by the name, and suit only these weights.
             self.name += "+" + sha256(lora.read_bytes()).hexdigest()[:8]
-            self.merge(cast(Lora, mx.load(str(lora))))
+            self.merge(cast(Lora, mx.load(str(lora), format="safetensors")))
             mx.eval(self.bert.parameters())
 
     def merge(self, lora: Lora) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -30,7 +31,7 @@ from ..evaluation.trials import (
 from ..inference.embedder import UNTUNED, SentenceEncoder, lora_beside
 from ..inference.vector_cache import CachedEmbedder
 from ..kernel import PagefaultError
-from ..kernel.files import write_text
+from ..kernel.files import drafting, write_text
 from ..kernel.paging.catalog import Floats
 from ..kernel.paging.links import Link, Linker, shipped_linkers, tabulate
 from ..kernel.paging.models import Embedder
@@ -57,9 +58,8 @@ _LINKED_QUESTIONS = 60  # Of one conversation.
 _UNRELATED = 6  # One in so many of the plainly unrelated pairs stands for the rest.
 _UNASKED = 3  # For one question in so many, links are also sought as if there were none.
 
-LinkExample = tuple[
-    Link, tuple[float, float], float
-]  # Whether it belongs, whether it replaces, and its weight.
+# With whether it belongs, whether it replaces, and its weight.
+LinkExample = tuple[Link, tuple[float, float], float]
 
 
 def refit(
@@ -69,34 +69,31 @@ def refit(
     on_step: Callable[[str], None] = lambda step: None,
 ) -> None:
     """With the default embedder, all that ships is made anew. Another's weights are added to it."""
-    rankers, linkers = dict(shipped_rankers()), dict(shipped_linkers())
-    fitted: Sources = {source: group for source, group in conversations.items() if source != MOLWENI}
+    rankers, linkers = (
+        ({}, {}) if embedder == "default" else (dict(shipped_rankers()), dict(shipped_linkers()))
+    )
+    fitted = {source: group for source, group in conversations.items() if source != MOLWENI}
 
-    def fit(name: str, encoder: Embedder | None) -> None:
+    def fit(name: str, encoder: Embedder | None, chats: Sources = fitted) -> None:
         on_step(f"Fitting with {name}")
-        with open_trials(fitted, encoder, len) as trials:
-            rankers[name] = ranker = fit_ranker(trials)
+        with open_trials(chats, encoder, len) as trials:
+            rankers[name] = fit_ranker(trials)
             if name != EMBEDDINGS:  # A linker reads the vectors themselves, so none suits every embedder.
-                start = unfitted_linker([*fitted[PEOPLE], *fitted[LIVES]], encoder)
-                examples = link_examples(trials, {**rankers, EMBEDDINGS: ranker}, start)
-                linkers[name] = fit_linker(examples, start)
+                start = unfitted_linker([*chats[PEOPLE], *chats[LIVES]], encoder)
+                linkers[name] = fit_linker(link_examples(trials, rankers, start), start)
 
     fit(KEYWORDS, None)
-    if embedder == "default":
-        fit(EMBEDDINGS, cached_embedder("untuned"))
-        on_step("Tuning the embedder")
-        tuning, fitted = divide(fitted)
-        tune_embedder(tuning, lora_beside(out))
-        encoder: Embedder | None = CachedEmbedder(SentenceEncoder(UNTUNED, lora_beside(out)))
-        rankers, linkers = (
-            {name: rankers[name] for name in (KEYWORDS, EMBEDDINGS)},
-            {KEYWORDS: linkers[KEYWORDS]},
-        )
-    else:
-        encoder = cached_embedder(embedder)
-    if encoder:
-        fit(encoder.name, encoder)
-    write_weights(rankers, linkers, out)
+    with ExitStack() as drafts:  # So that a stopped refit leaves no LoRA without its networks.
+        if embedder == "default":
+            fit(EMBEDDINGS, cached_embedder("untuned"))
+            on_step("Tuning the embedder")
+            tuning, rest = divide(fitted)
+            tune_embedder(tuning, lora := drafts.enter_context(drafting(lora_beside(out))))
+            tuned = CachedEmbedder(SentenceEncoder(UNTUNED, lora))
+            fit(tuned.name, tuned, rest)
+        elif encoder := cached_embedder(embedder):
+            fit(encoder.name, encoder)
+        write_weights(rankers, linkers, out)
 
 
 def write_weights(rankers: Mapping[str, Ranker], linkers: Mapping[str, Linker], out: Path) -> None:

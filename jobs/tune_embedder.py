@@ -62,7 +62,8 @@ def tune_embedder(conversations: Sources, out: Path) -> None:
     for lesson in rng.sample(lessons, len(lessons)):
         lora = optimizer.apply_gradients(mx.grad(loss)(lora, lesson), lora)
         mx.eval(lora, optimizer.state)
-    mx.save_safetensors(str(out), {name: each.astype(mx.float16) for name, each in lora.items()})
+    with out.open("wb") as file:
+        mx.save_safetensors(file, {name: each.astype(mx.float16) for name, each in lora.items()})
 
 
 def _no_change(encoder: SentenceEncoder) -> Iterator[tuple[str, mx.array]]:

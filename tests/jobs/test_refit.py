@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from pagefault.data_prep.conversation import Conversation, Question
 from pagefault.data_prep.people import changing_lives, read_people
@@ -11,6 +12,7 @@ from pagefault.evaluation.trials import (
     MESSY,
     MOLWENI,
     PEOPLE,
+    SQUAD,
     divide,
     in_bursts,
     open_trials,
@@ -22,7 +24,7 @@ from pagefault.jobs.fit_network import Descent, fit_network
 from pagefault.jobs.refit import fit_linker, link_examples, refit, unfitted_linker
 from pagefault.jobs.tune_embedder import tune_embedder
 from pagefault.kernel import Memory
-from pagefault.kernel.paging.ranker import KEYWORDS, shipped_rankers, shipped_weights
+from pagefault.kernel.paging.ranker import EMBEDDINGS, KEYWORDS, shipped_rankers, shipped_weights
 
 
 def test_a_network_learns_what_no_weighted_sum_can_and_reads_signals_as_they_come():
@@ -58,6 +60,31 @@ def test_a_refit_keeps_other_embedders_weights_and_never_reads_molweni(tmp_path)
     assert changed == [KEYWORDS, KEYWORDS]
     assert all(fitted[part].keys() == shipped[part].keys() for part in shipped)
     assert plain.read_text() == other.read_text()
+
+
+def test_the_lora_and_its_networks_are_written_together_or_not_at_all(tmp_path):
+    people = [replace(each, memories=each.memories[:12], changes=(), leans=()) for each in read_people()[:2]]
+    people = [
+        replace(p, questions=[q for q in p.questions if all(int(id) <= 12 for id in q.evidence)])
+        for p in people
+    ]
+    conversations = {LOCOMO: [], MESSY: [], SQUAD: [], PEOPLE: people, LIVES: changing_lives()[:1]}
+
+    def stop_at_the_last_step(step):
+        if UNTUNED in step:
+            raise KeyboardInterrupt
+
+    (folder := tmp_path / "out").mkdir()
+    with pytest.raises(KeyboardInterrupt):
+        refit(conversations, "default", folder / "networks.json", stop_at_the_last_step)
+    assert not list(folder.iterdir())
+    refit(conversations, "default", folder / "networks.json")
+    fitted, tuned = (
+        json.loads((folder / "networks.json").read_text()),
+        SentenceEncoder(UNTUNED, folder / "embedder.safetensors"),
+    )
+    assert list(fitted["rankers"]) == [KEYWORDS, EMBEDDINGS, tuned.name]
+    assert list(fitted["linkers"]) == [KEYWORDS, tuned.name]
 
 
 def test_what_is_held_out_is_not_among_the_sources():
