@@ -168,7 +168,8 @@ def _ablation(trials: Sequence[Trial], mode: str) -> Table:
         for trial in trials:
             values = trial.readings[0].values
             blind = replace(trial.readings[0], values=np.where(masked, values.mean(axis=0), values))
-            found = trial.relevant[np.argsort(-trial.kernel.pager.rankers[mode].score(blind), kind="stable")]
+            scores = trial.kernel.pager.ranker_for(blind).score(blind)
+            found = trial.relevant[np.argsort(-scores, kind="stable")]
             for column, limit in _columns_of(trial):
                 recalls[column].append(found[:limit].sum() / len(trial.question.evidence))
         rows[case] = [percent(recalls[column]) for column in _ABLATED]

@@ -28,8 +28,8 @@ def rankings(kernel: Kernel, question: str) -> dict[str, list[Memory]]:
     """By BM25, nearest vectors and the two fused, on the kernel's own index, so only the ranking differs."""
     ranked = {"BM25": kernel.store.index.search(question, _DEPTH)}
     if vectors := kernel.pager.vectors:
-        seqs, vector = kernel.pager.catalog.view(()).seqs, vectors.embed_question(" ".join(question.split()))
-        matrix = vectors.matrix(seqs)
+        seqs = kernel.pager.catalog.view(()).seqs
+        vector, matrix = vectors.embed_question(" ".join(question.split()), seqs), vectors.matrix(seqs)
         assert vector is not None and matrix is not None
         ranked["dense"] = seqs[np.argsort(-matrix.similarity(vector))[:_DEPTH]].tolist()
         fused: dict[int, float] = defaultdict(float)

@@ -22,7 +22,6 @@ PEOPLE, MESSY, LIVES = "people", "messy people", "changing lives"
 CROWDED, NOTES = "people in long histories", "bare notes"
 MOLWENI = "Molweni"  # Only ever measured on.
 FOLDS = 3
-EMBEDDER_CHATS = 4  # LoCoMo's conversations from 1 to this tune the embedder.
 
 Sources = Mapping[str, Sequence[Conversation]]
 
@@ -94,10 +93,15 @@ def sources(
     }
 
 
+def embedder_chats(fitted: Sequence[Conversation]) -> Sequence[Conversation]:
+    """Of LoCoMo's conversations 1 to 9, those that tune the embedder."""
+    return fitted[:4]
+
+
 def divide(conversations: Sources) -> tuple[Sources, Sources]:
     """Those that tune the embedder, and the rest. A ranker fitted on the first would trust it too much."""
     tuning = {
-        LOCOMO: conversations[LOCOMO][:EMBEDDER_CHATS],
+        LOCOMO: embedder_chats(conversations[LOCOMO]),
         MESSY: [each for number, each in enumerate(conversations[MESSY]) if number % 3],
         PEOPLE: conversations[PEOPLE][::4],
         SQUAD: conversations[SQUAD][::2],

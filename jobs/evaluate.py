@@ -11,7 +11,7 @@ from ..evaluation.drift import MESSAGES, drift
 from ..evaluation.judge import open_judge
 from ..evaluation.models import CachedModel
 from ..evaluation.predictions import EvalSet
-from ..evaluation.trials import EMBEDDER_CHATS
+from ..evaluation.trials import embedder_chats
 from ..inference.adapters import check_weights, read_manifest, write_manifest
 from ..inference.generation import LocalModel
 from ..inference.preset import choose_preset
@@ -81,7 +81,7 @@ class Evaluation:
     def embedder_for(
         self, conversations: Sequence[Conversation], locomo: Sequence[Conversation], report: Report = silent
     ) -> str | None:
-        tuned_on = {each.id for each in locomo[1:][:EMBEDDER_CHATS]}
+        tuned_on = {each.id for each in embedder_chats(locomo[1:])}
         if self.embedder != "default" or not (seen := tuned_on.intersection(c.id for c in conversations)):
             return self.embedder
         report(Note(f"The embedder was tuned on {min(seen)}, so the untuned one is used."))

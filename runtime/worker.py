@@ -111,9 +111,9 @@ class Worker:
         return found, bool(vectors and not vectors.problem)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        if not self._embedder:
+        if not (embedder := self._untuned if self.source.embedder == "default" else self._embedder):
             raise PagefaultError(self.embedder_problem or "The daemon runs with `--embedder none`.")
-        return embed_whole(self._untuned if self.source.embedder == "default" else self._embedder, texts)
+        return embed_whole(embedder, texts)
 
     def kv(self, action: str, settings: Settings) -> int:
         """Save, restore or clear the KV cache. Return how many tokens were saved or restored."""

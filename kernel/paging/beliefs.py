@@ -4,7 +4,7 @@ A *belief* is a memory's share of a softmax over the scores. It also passes alon
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -18,7 +18,7 @@ from .candidates import Candidates
 from .catalog import Floats
 from .hits import Depth, Hit, Request
 from .links import Link, LinkSearch
-from .ranker import EMBEDDINGS, KEYWORDS, Ranker
+from .ranker import Ranker
 from .statements import Statement
 
 WORTH_A_PLACE = 0.06  # The least belief that is loaded, times the size of the window.
@@ -36,10 +36,10 @@ class Beliefs:
     """By place, for one question."""
 
     def __init__(
-        self, readings: Sequence[Candidates], rankers: Mapping[str, Ranker], search: LinkSearch
+        self, readings: Sequence[Candidates], ranker_for: Callable[[Candidates], Ranker], search: LinkSearch
     ) -> None:
         self.search, self.store, self.view, self.query = search, search.store, search.view, readings[0].query
-        self.rankers, self.readings = rankers, readings
+        self._ranker, self.readings = ranker_for, readings
         self.beliefs: dict[int, float] = {}
         self._scored: dict[
             int, tuple[int, int, float]
@@ -95,9 +95,6 @@ class Beliefs:
                 else:
                     yield self._with_changes(place, hit, first=not count) if count < _LINKED else hit
                 count += 1
-
-    def _ranker(self, found: Candidates) -> Ranker:
-        return self.rankers[EMBEDDINGS if found.matrix else KEYWORDS]
 
     def _may_be_evidence(self, found: Candidates) -> NDArray[np.bool_]:
         """What the assistant recalled is not, nor a short question, unless they are what is asked about."""

@@ -76,7 +76,9 @@ class Pager:
             request.question, request.recent, request.today or date.today(), view.speakers
         )
         # Between two reads: an embedder can take long to load, and an open read holds up an erasure.
-        vectors = [self.vectors.embed_question(query.text) if self.vectors else None for query in queries]
+        vectors = [
+            self.vectors.embed_question(each.text, view.seqs) if self.vectors else None for each in queries
+        ]
         readings = []
         with self._reading():
             view = self._view(hidden).halves[driven]
@@ -89,9 +91,13 @@ class Pager:
         return sorted(readings, key=lambda found: -found.query.odds)
 
     def beliefs(self, readings: list[Candidates]) -> Beliefs:
-        own = {EMBEDDINGS: self.rankers[name]} if (name := self._embedder_name) in self.rankers else {}
-        search = self._link_search(readings[0].view, readings[0].matrix)
-        return Beliefs(readings, {**self.rankers, **own}, search)
+        return Beliefs(readings, self.ranker_for, self._link_search(readings[0].view, readings[0].matrix))
+
+    def ranker_for(self, found: Candidates) -> Ranker:
+        """The embedder's own, or else the one that suits any."""
+        if not found.matrix:
+            return self.rankers[KEYWORDS]
+        return self.rankers.get(self._embedder_name) or self.rankers[EMBEDDINGS]
 
     def updates_among(self, seqs: Collection[int]) -> list[tuple[str, str]]:
         """With no question to go by, the ids of each statement here and of a later one that updates it."""

@@ -5,7 +5,6 @@ They are filled in the order of storage, so the memories that have one are alway
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from ..errors import PagefaultError
 from ..memory import Memory
 from ..store import Store
+from ..store.database import explained
 from ..store.traits import searchable
 from .models import Embedder, find_model
 
@@ -57,6 +57,7 @@ class Matrix:
             self.rows = rows
 
     def append(self, data: bytes) -> None:
+        self.reserve(self.size + len(data) // self.layout.itemsize)
         start = self.size * self.layout.itemsize
         self.rows.view(np.uint8)[start : start + len(data)] = np.frombuffer(data, np.uint8)
         self.size += len(data) // self.layout.itemsize
@@ -91,10 +92,14 @@ class Vectors:
         self._matrix: Matrix | None = None
         self._loaded_space = 0
 
-    def embed_question(self, text: str) -> Floats | None:
-        """None if the embedder fails, or cannot read it."""
+    def embed_question(self, text: str, seqs: NDArray[np.int64]) -> Floats | None:
+        """To compare with the vectors of `seqs`. None if the embedder fails, or cannot read it."""
         try:
             (vector,) = self._embed([text], query=True)
+            with explained(self.store.path):
+                matrix = self._load(seqs)
+            if matrix.size < len(seqs) - matrix.size <= _ON_THE_SPOT:  # As after a change of embedder.
+                matrix.append(b"".join(self._encoded(seqs[matrix.size :].tolist())))
             return vector if vector.any() else None
         except PagefaultError as error:
             self.report(str(error))
@@ -104,17 +109,7 @@ class Vectors:
         """The vectors that exist for `seqs`, which are all that the index holds. None if too few do."""
         if self._probe is None:
             return None
-        space = self._space()
-        if self._matrix is None or space != self._loaded_space:
-            self._matrix, self._loaded_space = Matrix(len(self._probe)), space
-        matrix = self._matrix
-        matrix.reserve(len(seqs))
-        for data in self.index.vectors_after(space, int(seqs[matrix.size - 1]) if matrix.size else 0):
-            matrix.append(data)
-        if matrix.size < len(seqs) - matrix.size <= _ON_THE_SPOT:  # As after a change of embedder.
-            with suppress(PagefaultError):
-                matrix.append(b"".join(self._encoded(seqs[matrix.size :].tolist())))
-        if 2 * matrix.size >= len(seqs):
+        if 2 * (matrix := self._load(seqs)).size >= len(seqs):
             self.problem = None
             return matrix
         self.report("Most memories have no vector from this embedder yet. `pagefault embed` fills them in.")
@@ -142,6 +137,16 @@ class Vectors:
         if problem != self.problem:
             log.warning("Paging by keywords only. %s", problem)
         self.problem = problem
+
+    def _load(self, seqs: NDArray[np.int64]) -> Matrix:
+        space = self._space()
+        if self._matrix is None or space != self._loaded_space:
+            self._matrix, self._loaded_space = Matrix(len(self._identify())), space
+        matrix = self._matrix
+        matrix.reserve(len(seqs))
+        for data in self.index.vectors_after(space, int(seqs[matrix.size - 1]) if matrix.size else 0):
+            matrix.append(data)
+        return matrix
 
     def _encoded(self, seqs: list[int]) -> list[bytes]:
         width, memories = len(self._identify()), self.store.fetch(seqs)

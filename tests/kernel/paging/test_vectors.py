@@ -51,6 +51,29 @@ def test_a_changed_embedder_serves_a_large_store_by_keywords_until_its_vectors_a
         assert not finds_by_meaning(kernel)
 
 
+def test_vectors_made_for_a_page_hold_up_no_erasure(path, hashing):
+    embedder, reads = hashing("other"), []
+    with Kernel.open(path, embedder=embedder) as kernel, Kernel.open(path) as other:
+
+        def embed(texts, query):
+            reads.append(kernel.store.db.in_transaction)
+            if CAR.content in texts:
+                other.store.remove(other.store.seqs(["car"]).values(), "delete")
+            return hashing().embed(texts)
+
+        embedder.embed = embed
+        assert CAR not in kernel.rank("automobile")
+        assert reads == [False] * 3 and not other.store.seqs(["car"])
+
+
+def test_an_embedder_that_fails_on_the_memories_is_named_as_the_cause(path, hashing, caplog):
+    embedder = hashing("other")
+    embedder.embed = lambda texts, query: hashing().embed(texts) if len(texts) == 1 else 1 / 0
+    with Kernel.open(path, embedder=embedder) as kernel:
+        assert kernel.rank("car")[0] == CAR
+    assert caplog.messages == ["Paging by keywords only. The embedder failed: division by zero"]
+
+
 def test_trying_another_embedder_once_loses_no_vectors(path, hashing):
     with Kernel.open(path, embedder=hashing("other")) as kernel:
         kernel.add([Memory("Just trying.")])
