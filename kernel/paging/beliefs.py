@@ -28,6 +28,7 @@ LEAST_LINK = 0.1
 SURE, VERY_SURE = 0.45, 0.85  # From these chances, a change is marked: on the best hit, and on any other.
 _LINKED = 30  # Hits that are checked for a later change.
 _MOST_CHANGES = 8  # Of one value, that come with it.
+_SHORT_HISTORY = 150  # Messages.
 _SHORT_QUESTION = 12  # Words. A longer one often tells something in passing.
 _SHORT_PERIOD, _QUIET_PERIOD = 2, 8  # All of a period is loaded if it has so few days, or so few statements.
 
@@ -121,8 +122,9 @@ class Beliefs:
         order = [place for place in order if beliefs[place]]
         if request.depth is Depth.EVIDENCE:
             return order
-        # A count or a list spreads the belief thin, and a greeting spreads it evenly.
-        least = WORTH_A_PLACE / max(request.wanted, 1) / (4 if self.query.asks_several else 1)
+        # A count, a list or a long history spreads the belief thin, and a greeting spreads it evenly.
+        spread = 4 if self.query.asks_several else min(4, max(1, len(self.view) / _SHORT_HISTORY))
+        least = WORTH_A_PLACE / max(request.wanted, 1) / spread
         least, dated = (1 if self.query.only_greets else least), self._of_the_period(order)
         return [
             place for n, place in enumerate(order) if n < ALWAYS or beliefs[place] >= least or place in dated

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from pagefault.kernel import Kernel, Limits, Memory, Request
+from pagefault.kernel.paging.links import LinkSearch
 from pagefault.kernel.paging.query import read_question
-from pagefault.kernel.paging.ranker import shipped_rankers
+from pagefault.kernel.paging.ranker import Ranker, shipped_rankers
 from pagefault.kernel.store.rows import digest
 
 
@@ -203,3 +204,13 @@ def test_a_value_that_keeps_changing_comes_with_the_last_word(kernel, changes):
     kernel.add(series)
     assert kernel.page("sauna", 2).memories == series[-2:]
     assert kernel.page("sauna").memories == [series[0], *series[1:][-8:]]
+
+
+@pytest.mark.parametrize(("notes", "loaded"), [(100, 2), (700, 30)])
+def test_memories_with_one_chance_in_a_thousand_load_only_from_a_long_history(
+    kernel, monkeypatch, notes, loaded
+):
+    monkeypatch.setattr(Ranker, "score", lambda _, found: -7.0 * (np.arange(len(found.places)) > 0))
+    monkeypatch.setattr(LinkSearch, "links", lambda *_: [])
+    kernel.add(Memory(f"Parcel {number} came.") for number in range(notes))
+    assert len(kernel.page("Which parcel?", 30).memories) == loaded
