@@ -36,12 +36,6 @@ class Pending:
         return {entry.label for entry in self.entries if entry.proposed}
 
 
-def to_forget(kernel: Kernel, subject: str) -> Managed:
-    """The list that `/forget` gives, for a caller with no chat."""
-    pending = propose(kernel, Intent("forget", subject), session="")
-    return make(kernel.store, pending) if pending else Managed("unchanged", replies.NOT_FOUND)
-
-
 def propose(kernel: Kernel, intent: Intent, session: str, question: Memory | None = None) -> Pending | None:
     """What to offer for a request to forget, which was made in the stored `question` if not by a command."""
     store, besides, subject = kernel.store, question.id if question else "", Subject.of(intent.subject)

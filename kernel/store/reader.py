@@ -40,9 +40,6 @@ class Reader:
         with explained(self.path):
             return self.db.execute(sql, {"scope": self.scope, "now": time.time(), **bound})
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.execute("SELECT 1 FROM pragma_table_info(:name)", name=name).fetchall())
-
     def scan(
         self, where: str = "1", order: str = "seq", limit: int = -1, *, expired: bool = False, **values: Any
     ) -> Iterator[tuple[int, Memory]]:
