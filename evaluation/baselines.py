@@ -42,7 +42,7 @@ def rankings(kernel: Kernel, question: str) -> dict[str, list[Memory]]:
 
 
 def top_k(kernel: Kernel, question: str, limits: Limits) -> Window:
-    """The best of the strongest plain ranking, within the limits that the pager has."""
+    """The best of the fused ranking, or of BM25 with no embedder, within the limits that the pager has."""
     *_, ranked = rankings(kernel, question).values()
     chosen: list[Memory] = []
     room = limits.tokens
