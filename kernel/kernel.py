@@ -195,19 +195,13 @@ class Kernel:
         today: date | None = None,
         exclude: Collection[str] = (),
     ) -> Window:
-        """Memories on a fault's topic that are in none of the `loaded` windows.
-
-        It searches with the question too, and with the names in the first page's best memory.
-        """
+        """Memories on the question and a fault's topic that are in none of the `loaded` windows."""
         seen = [memory for window in loaded for memory in (*window.memories, *window.recent)]
         recent = loaded[0].recent if loaded else []
         packer = self._packer(limits.reload_memories, limits.reload_tokens, question, today, topic)
         packer.skip(seen)
         wanted = len(seen) + limits.reload_memories
-        request = Request(topic, wanted, recent, today, exclude, depth=Depth.EVIDENCE)
-        best = next(self._hits(replace(request, question=question)), None)
-        found = best.memory.content if best and best.memory.id in {each.id for each in seen} else ""
-        request = replace(request, question=second_query(question, topic, found))
+        request = Request(second_query(question, topic), wanted, recent, today, exclude, depth=Depth.EVIDENCE)
         hits, ranked = tee(self._hits(request))
         return self._highlighted(packer.pack(hits), question, ranked)
 

@@ -18,7 +18,6 @@ _FAINT_WEIGHT = 0.1  # Speakers and dates have their own signals, and a name is 
 _FRAME_WEIGHT = 0.3
 _CONTEXT_WEIGHT = 0.6
 _CONTEXT_CHARACTERS = 300  # Of each recent turn.
-_LINKS = 3  # Names that a reload takes over from the first page.
 # That a question goes on from the turns before it, by how many words it has that could name a subject.
 _FOLLOW_UP_ODDS = (20.0, 0.6, 0.2, 0.08, 0.04)
 _POINTING_ODDS = 8.0
@@ -65,7 +64,6 @@ _SEVERAL = re.compile(
     r"|list|all|every|each|(?:have|has) (?:i|we)"
     r"|(?:what|which) (?:\w+ )?\w+[^\Wsui]s (?:did|do|does|has|have|are|were))\b"
 )
-_CAPITALISED = re.compile(r"\b[A-Z][a-z]+")
 _WORD = re.compile(r"(\w+)(['’]s\b)?")
 _OWN = {"he": "I", "she": "I", "him": "me", "his": "my", "her": "my"}
 _AGREES = {
@@ -105,16 +103,11 @@ def read_question(
     return [alone, _read(question, turns[-reach:], today, speakers)]
 
 
-def second_query(question: str, topic: str, found: str) -> str:
-    """What a reload searches for: "Where does my brother work?" goes on from "Luis", if that was `found`."""
+def second_query(question: str, topic: str) -> str:
+    """What a reload searches for: the question, and what the fault's topic adds to it."""
     known = set(words(question))
-
-    def new(candidates: list[str]) -> list[str]:
-        return [word for word in dict.fromkeys(candidates) if set(content_words(words(word))) - known]
-
-    return " ".join(
-        dict.fromkeys([question, *new(topic.split()), *new(_CAPITALISED.findall(found))[:_LINKS]])
-    )
+    added = [word for word in topic.split() if set(content_words(words(word))) - known]
+    return " ".join(dict.fromkeys([question, *added]))
 
 
 def asks_to_resume(question: str) -> bool:

@@ -84,15 +84,16 @@ def test_short_answers_are_asked_for_in_version_2_alone(kernel):
     assert last_turn(kernel, "Who?", version=1, brief=True) == "Who?"
 
 
-def test_a_reload_goes_on_from_the_name_that_the_first_page_found(kernel):
-    model = Scripted("CONTEXT_NEEDED: brother job", "Luis is at the bakery.")
+@pytest.mark.parametrize("topic", ["Luis job", "brother job"])
+def test_a_reload_goes_on_from_what_the_first_page_found(kernel, topic):
+    model = Scripted(f"CONTEXT_NEEDED: {topic}", "Luis is at the bakery.")
     profile = Profile(2, Limits(memories=1, reload_memories=1))
     answer = kernel.ask("Where does my brother work?", model, profile=profile, today=TODAY)
     assert [memory.id for memory in answer.loaded] == ["brother", "bakery"]
 
 
 def test_a_second_query_repeats_nothing():
-    query = second_query("Where does Ana work?", "Ana work job", "The bus took Ana to Luis. Luis waved.")
+    query = second_query("Where does Ana work?", "Ana work job Luis Luis")
     assert query == "Where does Ana work? job Luis"
 
 
