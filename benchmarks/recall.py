@@ -120,7 +120,7 @@ def _baselines_first(rows: dict[str, Row]) -> dict[str, Row]:
 
 
 def _reloads(trials: Sequence[Trial]) -> Table:
-    """The topic is the one that data prep would teach the model to ask for."""
+    """The topic is the one written for the question, or else its own words."""
     outcomes: dict[str, list[tuple[bool, bool]]] = defaultdict(list)
     for trial in trials:
         if trial.source not in _FIRST_PAGES:
