@@ -144,8 +144,9 @@ class Vectors:
             self._matrix, self._loaded_space = Matrix(len(self._identify())), space
         matrix = self._matrix
         matrix.reserve(len(seqs))
-        for data in self.index.vectors_after(space, int(seqs[matrix.size - 1]) if matrix.size else 0):
-            matrix.append(data)
+        if matrix.size < len(seqs):  # It may hold more, which another process has added since.
+            for data in self.index.vectors_after(space, int(seqs[matrix.size - 1]) if matrix.size else 0):
+                matrix.append(data)
         return matrix
 
     def _encoded(self, seqs: list[int]) -> list[bytes]:

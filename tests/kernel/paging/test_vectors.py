@@ -74,6 +74,15 @@ def test_an_embedder_that_fails_on_the_memories_is_named_as_the_cause(path, hash
     assert caplog.messages == ["Paging by keywords only. The embedder failed: division by zero"]
 
 
+def test_memories_that_another_adds_while_a_question_is_embedded_do_no_harm(path, hashing):
+    with Kernel.open(path, embedder=hashing()) as kernel, Kernel.open(path, embedder=hashing()) as other:
+        seqs = kernel.pager.catalog.view(()).seqs
+        other.add([Memory("Sold the bicycle.")])
+        for reading in ("and the automobile?", "automobile"):
+            assert kernel.pager.vectors.embed_question(reading, seqs) is not None
+        assert finds_by_meaning(kernel)
+
+
 def test_trying_another_embedder_once_loses_no_vectors(path, hashing):
     with Kernel.open(path, embedder=hashing("other")) as kernel:
         kernel.add([Memory("Just trying.")])
