@@ -95,12 +95,14 @@ class Vectors:
     def embed_question(self, text: str, seqs: NDArray[np.int64]) -> Floats | None:
         """To compare with the vectors of `seqs`. None if the embedder fails, or cannot read it."""
         try:
-            (vector,) = self._embed([text], query=True)
+            vector: Floats = self._embed([text], query=True)[0]
+            if not vector.any():
+                return None
             with explained(self.store.path):
                 matrix = self._load(seqs)
             if matrix.size < len(seqs) - matrix.size <= _ON_THE_SPOT:  # As after a change of embedder.
                 matrix.append(b"".join(self._encoded(seqs[matrix.size :].tolist())))
-            return vector if vector.any() else None
+            return vector
         except PagefaultError as error:
             self.report(str(error))
             return None
