@@ -18,7 +18,7 @@ def store(tmp_path):
 
 def test_page_shows_the_window_and_why(store):
     shown = pagefault("page", "When was my marathon?", "--explain", "--embedder", "none", *store).stdout
-    assert "[8 May 2023]\nNote: I ran a [bold]marathon\ufffd[2J yesterday (7 May 2023)." in shown
+    assert "[Monday 8 May 2023]\nNote: I ran a [bold]marathon\ufffd[2J yesterday (7 May 2023)." in shown
     assert "diet: pinned" in shown
     assert "run: score" in shown
 
