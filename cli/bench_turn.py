@@ -41,7 +41,8 @@ def chat(
     model: ModelName = None,
     adapter: Adapter = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
-    turns: Annotated[int, Option(min=1, help="How long the chat is.")] = 20,
+    people: Annotated[int, Option(min=1, help="How many chats, each with a validation person.")] = 1,
+    turns: Annotated[int, Option(min=1, help="How long a chat is.")] = 20,
     cpu_time: CpuTime = False,
     save: Save = None,
     as_json: AsJson = False,
@@ -55,8 +56,8 @@ def chat(
     choice = choose(model, adapter)
     local = replace(LocalModel.open(choice.model, choice.adapter), max_tokens=ANSWER_TOKENS)
     clock = time.process_time if cpu_time else time.perf_counter
-    with counting("Chatting", 2 * turns) as tick:
-        tables = run(local, unless_none(embedder), turns, clock, tick)
+    with counting("Chatting", 2 * people * turns) as tick:
+        tables = run(local, unless_none(embedder), people, turns, clock, tick)
     show_tables(tables, save, as_json)
 
 
