@@ -1,5 +1,6 @@
 """`pagefault bench turn`, `chat` and `peers`."""
 
+import random
 import time
 from dataclasses import replace
 from typing import Annotated
@@ -65,7 +66,7 @@ def peers(
     model: ModelName = None,
     adapter: Adapter = None,
     embedder: Embedder = DEFAULT_EMBEDDER,
-    people: Annotated[int, Option(min=1, help="How many of the held-out people.")] = 3,
+    people: Annotated[int, Option(min=1, help="How many held-out people, drawn by a fixed seed.")] = 3,
     limit: Limit = None,
     save: Save = None,
     as_json: AsJson = False,
@@ -78,7 +79,8 @@ def peers(
     from ..inference.registry import pick_adapter
     from ..jobs.evaluate import Evaluation
 
-    chats = sample(everyday_suite()[:people], limit)
+    suite = everyday_suite()
+    chats = sample(random.Random(0).sample(suite, len(suite))[:people], limit)
     cached, profile = Evaluation(model, pick_adapter(adapter, model)).contestant(chats)
     encoder = load_embedder(embedder) if unless_none(embedder) else None  # Not cached, since it is timed.
     show_tables(run(EvalSet(chats, profile, encoder), cached, counting), save, as_json)
