@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from ..memory import Memory
+from ..store.traits import FEEDBACK
+from ..text.utterances import is_inquiry
 from ..text.words import stems
 from ..window import Window
 
@@ -20,10 +22,14 @@ def cite(question: str, reply: str, windows: Sequence[Window]) -> list[Memory]:
     # As the window wrote them, because a reply may have copied a date from there.
     shown = {id: " ".join(line) for window in windows for id, line in window.lines.items()}
     held = {each.id: stems(shown.get(each.id, each.content[:_MAX_CHARACTERS])) for each in loaded if own}
+    tells = {each.id: each.source == FEEDBACK or not is_inquiry(each.content) for each in loaded}
     sources: list[Memory] = []
     while held and len(sources) < _MOST:
-        # Of two that hold the same, the one nearer the question, and then the later.
-        best = max(reversed(loaded), key=lambda each: (len(held[each.id] & left), len(held[each.id] & asked)))
+        # Of two that hold the same, a statement, then the one nearer the question, and then the later.
+        best = max(
+            reversed(loaded),
+            key=lambda each: (len(held[each.id] & left), tells[each.id], len(held[each.id] & asked)),
+        )
         if not held[best.id] & left:
             break
         sources.append(best)

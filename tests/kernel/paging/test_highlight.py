@@ -113,6 +113,13 @@ def test_a_reply_is_traced_to_the_memories_that_hold_it(kernel, question, reply,
     assert [memory.id for memory in answer.sources] == sources
 
 
+@pytest.mark.parametrize("earlier", ["does Luis work at the bakery?", "whats luis doing at the bakery"])
+def test_a_statement_is_cited_before_a_question_with_the_same_words(kernel, earlier):
+    recent = [Memory(earlier, source_role="user"), Memory("Yes.", source_role="assistant")]
+    answer = kernel.ask("Where does Luis work?", Scripted("At the bakery."), recent=recent, today=TODAY)
+    assert [memory.id for memory in answer.sources] == ["bakery"]
+
+
 def whole_prompt(kernel, question):
     return "\n".join(first_prompt(kernel, question))
 
